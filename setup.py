@@ -1,0 +1,68 @@
+"""Packaging. Tool settings are in pyproject.toml."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HAS_TENSORFLOW_CPU = "(platform_machine == 'x86_64' and sys_platform == 'linux')"
+LACKS_TENSORFLOW_CPU = "(platform_machine != 'x86_64' or sys_platform != 'linux')"
+
+setup(
+    name="stance_jax",
+    version="0.1.0",
+    description="Stance detection in JAX and Flax",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["stance_jax*"]), "stance_jax.configs"],
+    package_dir={"stance_jax.configs": "configs"},
+    package_data={
+        "stance_jax": ["py.typed"],
+        "stance_jax.data": ["sample/*", "*.tsv"],
+        "stance_jax.studies": ["*.csv"],
+    },
+    entry_points={"console_scripts": ["stance-jax = stance_jax.cli.main:main"]},
+    install_requires=[
+        "absl-py>=2.1",
+        "array_record>=0.6",
+        "filelock>=3.12",
+        "flax>=0.12.8,<0.13",
+        "huggingface_hub>=1.0",
+        "importlib_resources>=6",  # TFDS needs it for builders inside a package.
+        "jax>=0.10,<0.13",
+        "matplotlib>=3.9",
+        "ml-collections>=1.1",
+        "nltk>=3.9",
+        "numpy>=2",
+        "openpyxl>=3.1",
+        "optax>=0.2.6",
+        "orbax-checkpoint>=0.12,<0.13",
+        "pyarrow>=16",
+        "safetensors>=0.6",
+        "scikit-learn>=1.6",
+        "scipy>=1.13",
+        "tensorboardX>=2.6.4",
+        f"tensorflow-cpu>=2.20; {HAS_TENSORFLOW_CPU}",
+        f"tensorflow>=2.20; {LACKS_TENSORFLOW_CPU}",
+        "tensorflow-datasets>=4.9.10,<5",
+        "tqdm>=4.66",
+        "transformers>=5.17,<6",
+        "xlsxwriter>=3.2",
+    ],
+    extras_require={
+        "cuda": ["jax[cuda12]>=0.10,<0.13"],
+        "tpu": ["jax[tpu]>=0.10,<0.13"],
+        "dev": [
+            "build",
+            "hypothesis",
+            "import-linter>=2.18",
+            "mypy",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "tensorboard",
+            "torch",
+        ],
+    },
+)

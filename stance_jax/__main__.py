@@ -1,0 +1,3 @@
+from stance_jax.cli.main import main
+
+main()

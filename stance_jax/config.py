@@ -1,0 +1,192 @@
+"""Recipes: their defaults, where named ones live, and what values they may hold."""
+
+import math
+import runpy
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from stance_jax.errors import StanceError, first_line, unknown
+
+CHOICES = {
+    "task.name": ("stance",),
+    "model.head": ("label_embeddings", "per_dataset"),
+    "model.dtype": ("auto", "float32", "bfloat16"),
+    "train.batch_by": ("domain", "dataset", "mixed"),
+}
+RANGES = {
+    "seed": (0, 2**31 - 1),
+    "task.mixture_weight": (0, 1),
+    "task.adversary_weight": (0, math.inf),
+    "data.max_length": (8, math.inf),
+    "data.train_limit": (0, math.inf),
+    "data.eval_limit": (0, math.inf),
+    "train.batch_size": (1, math.inf),
+    "train.learning_rate": (0, math.inf),
+    "train.warmup": (0, 1),
+    "train.weight_decay": (0, math.inf),
+    "train.clip_norm": (1e-9, math.inf),
+    "train.epochs": (1, math.inf),
+    "train.steps": (0, math.inf),
+    "train.log_every": (1, math.inf),
+    "train.eval_every": (0, math.inf),
+    "train.checkpoint_every": (0, math.inf),
+}
+# These change where and how often things are read or written, never the weights.
+OPERATIONAL = {
+    "data.dir",
+    "data.manual_dir",
+    "data.tf_data",
+    "train.log_every",
+    "train.checkpoint_every",
+    # These choose among a study's parts, each of which is stored on its own.
+    "study.seeds",
+    "study.systems",
+    "study.held_out",
+    "study.mappings",
+    "study.label_vectors",
+    "study.held_out_results",
+    "study.tsne_rows",
+}
+
+
+def defaults() -> ConfigDict:
+    """Every key of a recipe, at MoLE's published values. docs/training.md explains each."""
+    return ConfigDict(
+        {
+            "seed": 0,
+            "model": {
+                "encoder": "FacebookAI/roberta-base",
+                "experts": True,
+                "head": "label_embeddings",
+                "attention_dropout": True,
+                "dtype": "auto",
+            },
+            "task": {
+                "name": "stance",
+                "mixture_weight": 0.5,  # lambda, Hardalov et al., eq. 7
+                "adversary_weight": 0.01,  # gamma, eq. 7
+                "grouped_labels": False,
+                "topic_template": "{target}",
+                "claim_template": "{target}",
+            },
+            "data": {
+                "datasets": "all",
+                "dir": "",
+                "manual_dir": "",
+                "max_length": 100,
+                "train_limit": 0,
+                "eval_limit": 0,
+                "tf_data": True,
+            },
+            "train": {
+                "batch_size": 64,
+                "batch_by": "domain",
+                "learning_rate": 1e-5,
+                "warmup": 0.06,
+                "weight_decay": 1e-8,
+                "clip_norm": 1.0,
+                "epochs": 5,
+                "steps": 0,
+                "log_every": 50,
+                "eval_every": 0,
+                "checkpoint_every": 0,
+            },
+        }
+    )
+
+
+def plain_classifier() -> ConfigDict:
+    """The defaults without MoLE's experts and adversary: one projection for each dataset."""
+    config = defaults()
+    config.model.experts = False
+    config.model.head = "per_dataset"
+    config.task.adversary_weight = 0.0
+    config.train.batch_by = "dataset"
+    return config
+
+
+def study_defaults(name: str, **settings: Any) -> ConfigDict:
+    """A study: a recipe's keys, which apply to each of its runs, and its own under `study`."""
+    config = defaults()
+    config.study = ConfigDict({"name": name, "seeds": "", **settings})
+    return config
+
+
+def changed_from_defaults(config: ConfigDict) -> dict[str, Any]:
+    """The recipe keys, dotted, that are not at their default."""
+    values = dict(flatten(config.to_dict()))
+    return {k: values[k] for k, default in flatten(defaults().to_dict()) if values[k] != default}
+
+
+def _named_configs() -> dict[str, Path]:
+    # By path: importing `stance_jax.configs` fails when the working folder is a checkout.
+    package = Path(__file__).parent
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
+
+
+def names() -> list[str]:
+    return list(_named_configs())
+
+
+def find(name: str | Path) -> Path:
+    """The file of a named config, or the given file."""
+    named = _named_configs()
+    if str(name) in named:
+        return named[str(name)]
+    path = Path(name).expanduser()
+    if path.suffix != ".py":
+        raise unknown("config", str(name), named)
+    if not path.is_file():
+        raise StanceError(f"There is no config file {path}. Named configs: {', '.join(named)}.")
+    return path
+
+
+def get_config(name: str | Path) -> ConfigDict:
+    """A fresh copy of a named config, or of the one that a Python file's `get_config` returns."""
+    path = find(name)
+    try:
+        return runpy.run_path(str(path))["get_config"]().lock()
+    except Exception as error:
+        raise StanceError(
+            f"{path} must define get_config(), returning a ConfigDict. "
+            f"It raised {type(error).__name__}: {first_line(error)}."
+        ) from error
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def check(config: ConfigDict) -> None:
+    """Refuses unknown or missing keys and values out of range. A study's own keys are its own."""
+    values = {k: v for k, v in flatten(config.to_dict()) if not k.startswith("study.")}
+    known = dict(flatten(defaults().to_dict()))
+    for key in values.keys() - known.keys():
+        raise unknown("config key", key, known)
+    for key in known.keys() - values.keys():
+        raise StanceError(f"The config lacks {key}. Start from stance_jax.get_config('mole').")
+    for key, choices in CHOICES.items():
+        if values[key] not in choices:
+            raise unknown(key, str(values[key]), choices)
+    for key, (low, high) in RANGES.items():
+        if not (math.isfinite(values[key]) and low <= values[key] <= high):
+            allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+            raise StanceError(f"{key} is {values[key]}, but must be a finite number {allowed}.")
+
+
+def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    """How two configs differ in what decides a result. A key added since has its default."""
+    before = dict(flatten(defaults().to_dict())) | dict(flatten(stored))
+    return [
+        f"{key} was {before.get(key)!r} and is now {value!r}"
+        for key, value in flatten(wanted)
+        if key not in OPERATIONAL and before.get(key) != value
+    ]

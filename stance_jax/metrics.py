@@ -1,0 +1,76 @@
+"""Classification scores, from 0 to 100, all computed from a confusion matrix."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+BOOTSTRAP_SAMPLES = 2000
+
+
+def confusion(
+    gold: Sequence[str], predicted: Sequence[str | None], labels: Sequence[str]
+) -> np.ndarray:
+    """[L, L + 1] counts, gold by predicted. The last column holds rows with no prediction."""
+    index: dict[str | None, int] = {label: i for i, label in enumerate(labels)}
+    index[None] = len(labels)
+    counts = np.zeros((len(labels), len(labels) + 1), np.int64)
+    np.add.at(counts, ([index[g] for g in gold], [index[p] for p in predicted]), 1)
+    return counts
+
+
+def _percent(part: np.ndarray, total: np.ndarray) -> np.ndarray:
+    return 100 * part / np.maximum(total, 1)
+
+
+def _margins(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Right, gold and predicted rows of each label, from [..., L, L + 1] counts."""
+    return np.diagonal(counts, axis1=-2, axis2=-1), counts.sum(-1), counts.sum(-2)[..., :-1]
+
+
+def macro_f1(counts: np.ndarray) -> np.ndarray:
+    """The mean F1 of the labels that occur in the gold or the predictions, as in scikit-learn."""
+    right, gold, predicted = _margins(counts)
+    return _percent(2 * right, gold + predicted).sum(-1) / (gold + predicted > 0).sum(-1)
+
+
+def macro_f1_interval(counts: np.ndarray) -> list[float]:
+    """A 95% percentile bootstrap. Resampling rows is a multinomial draw over the cells."""
+    rows = counts.sum()
+    draws = np.random.default_rng(0).multinomial(rows, counts.ravel() / rows, BOOTSTRAP_SAMPLES)
+    resampled = draws.reshape(-1, *counts.shape)
+    return np.percentile(macro_f1(resampled), [2.5, 97.5]).tolist()
+
+
+def report(counts: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
+    right, gold, predicted = _margins(counts)
+    precision, recall = _percent(right, predicted), _percent(right, gold)
+    f1 = _percent(2 * right, gold + predicted)
+    return {
+        "macro_f1": float(macro_f1(counts)),
+        "macro_f1_interval": macro_f1_interval(counts),
+        "accuracy": float(_percent(right.sum(), gold.sum())),
+        "rows": int(gold.sum()),
+        "rows_without_prediction": int(counts[:, -1].sum()),
+        "labels": {
+            label: {
+                "precision": float(precision[i]),
+                "recall": float(recall[i]),
+                "f1": float(f1[i]),
+                "support": int(gold[i]),
+            }
+            for i, label in enumerate(labels)
+        },
+        "confusion": {
+            label: dict(zip(labels, counts[i, :-1].tolist(), strict=True))
+            for i, label in enumerate(labels)
+        },
+    }
+
+
+def majority_macro_f1(counts: np.ndarray) -> float:
+    """The score of always answering the commonest gold label."""
+    gold = counts.sum(-1)
+    constant = np.zeros_like(counts)
+    constant[:, gold.argmax()] = gold
+    return float(macro_f1(constant))

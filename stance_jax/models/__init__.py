@@ -1,0 +1,1 @@
+"""Flax modules, and the import and export of their weights."""

@@ -1,0 +1,78 @@
+"""MoLE (Hardalov et al., 2021), and the plain classifier that is left without its experts."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from stance_jax.models.dropout import Key, dropout, subkey
+from stance_jax.models.encoder import Encoder, EncoderConfig, Layer
+from stance_jax.models.packed import Packed
+from stance_jax.models.reversal import reverse_gradient
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """All that decides a model's shapes. Equal ones share their compiled programs."""
+
+    encoder: EncoderConfig
+    labels: int
+    domains: int = 0  # One expert each, and a global one; 0 for no experts at all.
+    adversary_classes: int = 0
+    label_bias: bool = False
+    dtype: str = "float32"
+
+    def build(self, rngs: nnx.Rngs) -> "Mole":
+        return Mole(self, rngs)
+
+
+class Outputs(NamedTuple):
+    logits: jax.Array  # [E, B, L]; the global branch is last
+    pooled: jax.Array  # [B, D] of the global branch
+    adversary_logits: jax.Array | None  # [B, datasets]
+
+
+class Expert(nnx.Module):
+    def __init__(self, config: EncoderConfig, dtype: str, rngs: nnx.Rngs):
+        self.layer = Layer(config, dtype, rngs)
+        self.pooler = nnx.Linear(config.width, config.width, dtype=dtype, rngs=rngs)
+
+    def __call__(self, hidden: jax.Array, packed: Packed, key: Key) -> jax.Array:  # [B, D]
+        return self.pooler(self.layer.first_tokens(hidden, packed, key))
+
+
+class Mole(nnx.Module):
+    def __init__(self, architecture: Architecture, rngs: nnx.Rngs):
+        config, dtype = architecture.encoder, architecture.dtype
+        self.architecture = architecture
+        self.encoder = Encoder(config, dtype, rngs)
+        if architecture.domains:
+            count = architecture.domains + 1
+            self.experts = nnx.List(Expert(config, dtype, rngs) for _ in range(count))
+        else:
+            self.pooler = nnx.Linear(config.width, config.width, dtype=dtype, rngs=rngs)
+        # A column is a label's embedding (eq. 3). With a bias, and masked to one dataset, the
+        # same matrix is the multi-task baseline's separate heads.
+        self.labels = nnx.Linear(
+            config.width, architecture.labels, use_bias=architecture.label_bias, rngs=rngs
+        )
+        if architecture.adversary_classes:
+            self.adversary = nnx.Linear(config.width, architecture.adversary_classes, rngs=rngs)
+
+    def __call__(self, packed: Packed, key: Key = None) -> Outputs:
+        if self.architecture.domains:
+            hidden = self.encoder(packed, subkey(key, 0))
+            branches = [
+                expert(hidden, packed, subkey(key, 2 + i)) for i, expert in enumerate(self.experts)
+            ]
+        else:
+            branches = [self.pooler(self.encoder.first_tokens(packed, subkey(key, 0)))]
+        # Branches go on the second axis here, so that examples added at the end move no mask.
+        pooled = jnp.tanh(jnp.stack(branches, axis=1).astype(jnp.float32))
+        pooled = dropout(pooled, self.architecture.encoder.dropout, subkey(key, 1)).swapaxes(0, 1)
+        adversary_logits = None
+        if self.architecture.adversary_classes:
+            adversary_logits = self.adversary(reverse_gradient(pooled[-1]))
+        return Outputs(self.labels(pooled), pooled[-1], adversary_logits)

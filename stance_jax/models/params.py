@@ -1,0 +1,71 @@
+"""Weights as one flat dict of dotted names, apart from the modules that use them."""
+
+import dataclasses
+import functools
+import re
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx, traverse_util
+
+from stance_jax.models.encoder import EncoderConfig
+from stance_jax.models.mole import Architecture, Mole
+
+Params = dict[str, Any]
+_INITIAL_DEVIATION = 0.02  # BERT's and RoBERTa's
+
+
+@functools.cache
+def _skeleton(architecture: Architecture) -> tuple[nnx.GraphDef, dict[tuple, Any]]:
+    graph, state = nnx.split(nnx.eval_shape(lambda: architecture.build(nnx.Rngs(0))))
+    return graph, traverse_util.flatten_dict(nnx.to_pure_dict(state))
+
+
+def _name(path: tuple) -> str:
+    return ".".join(map(str, path))
+
+
+def shapes(architecture: Architecture) -> dict[str, jax.ShapeDtypeStruct]:
+    return {_name(path): leaf for path, leaf in _skeleton(architecture)[1].items()}
+
+
+def bind(architecture: Architecture, params: Params) -> Mole:
+    graph, leaves = _skeleton(architecture)
+    nested = traverse_util.unflatten_dict({path: params[_name(path)] for path in leaves})
+    return nnx.merge(graph, nested)
+
+
+def initialise(architecture: Architecture, seed: int, given: Mapping[str, Any]) -> Params:
+    """Takes the weights that are given, and draws the others as BERT does.
+
+    A weight's draw follows from the seed and its name, so an ablation starts from the same
+    values as the full model wherever the two overlap.
+    """
+
+    def fresh(name: str, shape: tuple[int, ...]) -> np.ndarray:
+        if len(shape) == 1:
+            return np.full(shape, name.endswith(".scale"), np.float32)
+        generator = np.random.default_rng([seed, zlib.crc32(name.encode())])
+        return _INITIAL_DEVIATION * generator.standard_normal(shape, np.float32)
+
+    return {
+        name: given[name] if name in given else fresh(name, leaf.shape)
+        for name, leaf in shapes(architecture).items()
+    }
+
+
+def global_branch(architecture: Architecture, params: Params) -> tuple[EncoderConfig, Params]:
+    """A model's global branch as a plain classifier. MoLE's is an encoder one layer deeper."""
+    config = architecture.encoder
+    kept = {n: w for n, w in params.items() if n.startswith(("encoder.", "pooler.", "labels."))}
+    if not architecture.domains:
+        return config, kept
+    expert = f"experts.{architecture.domains}."
+    for name, weight in params.items():
+        if name.startswith(expert):
+            part = name.removeprefix(expert)
+            kept[re.sub(r"^layer\.", f"encoder.layers.{config.layers}.", part)] = weight
+    return dataclasses.replace(config, layers=config.layers + 1), kept

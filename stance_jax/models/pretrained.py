@@ -1,0 +1,191 @@
+"""Reads a transformers model, by Hugging Face name or from a folder."""
+
+import fnmatch
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import jax.numpy as jnp
+import numpy as np
+import safetensors
+
+from stance_jax import files
+from stance_jax.errors import StanceError, first_line, unknown
+from stance_jax.models import params, weight_names
+from stance_jax.models.encoder import ACTIVATIONS, EncoderConfig
+from stance_jax.models.mole import Architecture
+from stance_jax.models.params import Params
+
+_DOWNLOADS = [
+    "config.json",
+    "model*.safetensors",
+    "model.safetensors.index.json",
+    "tokenizer*",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.*",
+    "merges.txt",
+    "sentencepiece.bpe.model",
+]
+# Pre-training heads, index buffers, and the pooler that RoBERTa's classifier does not use.
+_UNUSED = (
+    "lm_head.*",
+    "cls.*",
+    "*embeddings.position_ids",
+    "*embeddings.token_type_ids",
+    "*pooler.dense.*",
+)
+# What transformers assumes where a config is silent.
+_DEFAULT_SETTINGS: dict[str, Any] = {
+    "hidden_act": "gelu",
+    "layer_norm_eps": 1e-12,
+    "type_vocab_size": 2,
+    "hidden_dropout_prob": 0.1,
+    "attention_probs_dropout_prob": 0.1,
+    "pad_token_id": 1,
+}
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    folder: Path
+    config: EncoderConfig
+    params: Params
+    labels: tuple[str, ...]  # Of its classifier; none for a bare encoder.
+
+    def encoder_params(self) -> Params:
+        """All but the classifier's last projection, whose labels are not ours."""
+        return {name: w for name, w in self.params.items() if not name.startswith("labels.")}
+
+
+def find(name: str) -> Path:
+    """The model's folder, downloaded if `name` is not one."""
+    folder = Path(name).expanduser()
+    if name and folder.is_dir():
+        return folder
+    looks_local = name.startswith((".", "~")) or ("/" in name and folder.parent.is_dir())
+    if not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", name) or looks_local or folder.exists():
+        raise StanceError(
+            f"There is no model folder {name!r}. Give a run's folder, a transformers folder or "
+            "a Hugging Face name such as FacebookAI/roberta-base."
+        )
+    try:
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=_DOWNLOADS))
+    except Exception as error:  # The hub client's errors share no base class.
+        raise StanceError(
+            f"The model {name!r} is not a folder here, and Hugging Face did not provide it "
+            f"({first_line(error)}). Check the name and the connection."
+        ) from error
+
+
+def _encoder_config(settings: dict[str, Any], source: Path) -> EncoderConfig:
+    settings = _DEFAULT_SETTINGS | settings
+    family = str(settings.get("model_type"))
+    if family not in weight_names.FAMILIES:
+        raise unknown(f"model type in {source}:", family, weight_names.FAMILIES)
+    if settings["hidden_act"] not in ACTIVATIONS:
+        raise unknown(f"activation in {source}:", settings["hidden_act"], ACTIVATIONS)
+    is_absolute = settings.get("position_embedding_type") in (None, "absolute")
+    if settings.get("is_decoder") or not is_absolute:
+        raise StanceError(f"{source} is not an encoder with absolute positions. Choose another.")
+    if absent := [name for name in weight_names.SETTINGS.values() if name not in settings]:
+        raise StanceError(f"{source} lacks {', '.join(absent)}. Use the model's own config.json.")
+    return EncoderConfig(
+        first_position=0 if family == "bert" else settings["pad_token_id"] + 1,
+        **{ours: settings[theirs] for ours, theirs in weight_names.SETTINGS.items()},
+    )
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    index = folder / "model.safetensors.index.json"
+    if (folder / "model.safetensors").is_file():
+        return [folder / "model.safetensors"]
+    if index.is_file():
+        return [folder / n for n in sorted(set(files.read_json(index)["weight_map"].values()))]
+    raise StanceError(
+        f"{folder} has no model.safetensors. Pickled weights are never read: load the model in "
+        "transformers and call save_pretrained."
+    )
+
+
+class _Tensors:
+    """The tensors of a model's files under their current names, read one at a time."""
+
+    def __init__(self, folder: Path):
+        self._sources: dict[str, tuple[Path, str]] = {}
+        self.shapes: dict[str, tuple[int, ...]] = {}
+        for path in _weight_files(folder):
+            try:
+                with safetensors.safe_open(path, "numpy") as stored:
+                    for old in stored.keys():  # noqa: SIM118 (it is no dict)
+                        name = old.replace(".gamma", ".weight").replace(".beta", ".bias")
+                        self._sources[name] = (path, old)
+                        self.shapes[name] = tuple(stored.get_slice(old).get_shape())
+            except safetensors.SafetensorError as error:
+                raise StanceError(f"{path} is damaged ({error}). Download it again.") from None
+
+    def read(self, name: str, transposed: bool) -> Any:
+        path, stored_name = self._sources[name]
+        # Opened anew, so that the pages already read do not stay mapped beside their copies.
+        with safetensors.safe_open(path, "numpy") as stored:
+            tensor = stored.get_tensor(stored_name).astype(np.float32, copy=False)
+        return jnp.asarray(tensor.T if transposed else tensor)
+
+
+def _some(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    return ", ".join(ordered[:4]) + (f" and {len(ordered) - 4} more" if len(ordered) > 4 else "")
+
+
+def _classifier_labels(settings: dict[str, Any], tensors: _Tensors) -> tuple[str, ...]:
+    classes = settings.get("architectures") or []
+    has_head = any(name.startswith("classifier.") for name in tensors.shapes)
+    if not has_head and not any(name.endswith("SequenceClassification") for name in classes):
+        return ()
+    named = settings.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
+    return tuple(named[index] for index in sorted(named, key=int))
+
+
+def load(name: str) -> Pretrained:
+    """Every tensor in the files is either used or known to be unused."""
+    folder = find(name)
+    if not (folder / "config.json").is_file():
+        raise StanceError(
+            f"{folder} holds neither a checkpoint nor a transformers config.json. "
+            "Name a finished run or a model's folder."
+        )
+    settings = files.read_json(folder / "config.json")
+    config = _encoder_config(settings, folder / "config.json")
+    tensors = _Tensors(folder)
+    prefix = weight_names.FAMILIES[config.family][0]
+    if not any(tensor.startswith(prefix) for tensor in tensors.shapes):
+        prefix = ""
+
+    names = weight_names.encoder_names(config, prefix)
+    if labels := _classifier_labels(settings, tensors):
+        names |= weight_names.classifier_names(config, prefix)
+    elif config.family == "bert" and f"{prefix}pooler.dense.weight" in tensors.shapes:
+        names |= weight_names.pooler_names(prefix)  # RoBERTa's was never trained.
+
+    if missing := set(names.values()) - tensors.shapes.keys():
+        raise StanceError(f"The weights in {folder} lack {_some(missing)}. Download them again.")
+    spare = tensors.shapes.keys() - set(names.values())
+    if spare := {t for t in spare if not any(fnmatch.fnmatch(t, p) for p in _UNUSED)}:
+        raise StanceError(
+            f"The weights in {folder} hold tensors that its config.json does not account for: "
+            f"{_some(spare)}. Check that both belong to one encoder or sequence classifier."
+        )
+
+    expected = params.shapes(Architecture(config, max(len(labels), 1), label_bias=True))
+    loaded = {}
+    for ours, theirs in names.items():
+        loaded[ours] = tensors.read(theirs, weight_names.is_transposed(ours))
+        if loaded[ours].shape != expected[ours].shape:
+            raise StanceError(
+                f"{theirs} in {folder} has shape {tensors.shapes[theirs]}, which does not fit "
+                "config.json. Check that both belong to one model."
+            )
+    return Pretrained(folder, config, loaded, labels)
