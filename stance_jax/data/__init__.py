@@ -1,0 +1,1 @@
+"""Datasets, tables, tokens and batches."""

@@ -1,0 +1,66 @@
+"""Which examples form which batch, and in what shape."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from stance_jax.data.packing import SLOTS_PER_ROW, Layout, fill_rows, lay_out, round_up
+from stance_jax.data.tokens import Tokens
+
+_ROW_COUNTS = 8  # Each is a compiled program; a run meets only those its data needs.
+_NARROWEST_ROW = 128
+
+
+class BatchPlan:
+    """Batch k follows from the seed and k alone, so a resumed run sees what an unbroken one does.
+
+    A batch comes from one pool, such as a domain. Each step draws uniformly among the pools
+    that are not yet used up, and every example is seen once an epoch.
+    """
+
+    def __init__(self, pools: np.ndarray, batch_size: int, seed: int):
+        self._pools = [np.flatnonzero(pools == pool) for pool in np.unique(pools)]
+        self._seed = seed
+        self.batch_size = batch_size
+        self.steps_per_epoch = sum(math.ceil(len(pool) / batch_size) for pool in self._pools)
+
+    def batches(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        for epoch in range(start // self.steps_per_epoch, math.ceil(stop / self.steps_per_epoch)):
+            first = epoch * self.steps_per_epoch
+            yield from self._epoch(epoch)[max(start - first, 0) : stop - first]
+
+    def _epoch(self, epoch: int) -> list[np.ndarray]:
+        generator = np.random.default_rng([self._seed, epoch])
+        queues = []
+        for pool in self._pools:
+            cuts = range(self.batch_size, len(pool), self.batch_size)
+            queues.append(np.split(generator.permutation(pool), cuts)[::-1])
+        batches = []
+        while queues:
+            batches.append(queues[generator.integers(len(queues))].pop())
+            queues = [queue for queue in queues if queue]
+        return batches
+
+
+def training_layouts(
+    plan: BatchPlan, tokens: Tokens, start: int, stop: int, devices: int
+) -> Iterator[Layout]:
+    """Packs each planned batch into one of a few row counts. More devices only add padding."""
+    width = round_up(int(tokens.lengths.max()), 8)
+    stride = round_up(max(math.ceil(plan.batch_size / _ROW_COUNTS), 2), devices)
+    for examples in plan.batches(start, stop):
+        rows = fill_rows(examples, tokens.lengths, width)
+        shape = round_up(len(rows), stride), width
+        yield lay_out(rows, tokens, shape, round_up(plan.batch_size, devices))
+
+
+def inference_layouts(tokens: Tokens, tokens_per_device: int, devices: int) -> Iterator[Layout]:
+    """Every example once, with one compiled shape for each power of two in length."""
+    widths = np.maximum(2 ** np.ceil(np.log2(tokens.lengths)).astype(int), _NARROWEST_ROW)
+    for width in np.unique(widths).tolist():
+        rows = fill_rows(np.flatnonzero(widths == width), tokens.lengths, width)
+        count = max(tokens_per_device // width, 1) * devices
+        for first in range(0, len(rows), count):
+            batch = rows[first : first + count]
+            yield lay_out(batch, tokens, (count, width), count * SLOTS_PER_ROW)

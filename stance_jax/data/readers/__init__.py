@@ -1,0 +1,1 @@
+"""The datasets, by source group: each one's description beside the code that reads its files."""

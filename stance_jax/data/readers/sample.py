@@ -1,0 +1,48 @@
+"""Three tiny datasets that ship with the package. A language model wrote and labelled them."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+
+from stance_jax.data.readers import common
+from stance_jax.data.sources import Sources
+from stance_jax.data.spec import DatasetSpec, Splits
+from stance_jax.records import DISCUSS, NEGATIVE, POSITIVE, SPLITS, Example
+
+FOLDER = Path(__file__).parent.parent / "sample"
+
+
+def _read(sources: Sources, file: str) -> Splits:
+    rows = sources.table(file, ["text", "target", "label", "split"])
+    return {
+        split: [Example(r["text"], r["target"], r["label"]) for r in rows if r["split"] == split]
+        for split in SPLITS
+    }
+
+
+def _sample(name: str, domain: str, labels: Mapping[str, str], *kinds: str) -> DatasetSpec:
+    return DatasetSpec(
+        name=f"sample_{name}",
+        domain=domain,
+        labels=labels,
+        target_kind=kinds[0],
+        context_kind=kinds[1],
+        read=functools.partial(_read, file=f"{name}.csv"),
+        citation="Written and labelled by a language model for stance_jax.",
+        terms="Apache 2.0.",
+        homepage="",
+        caveat="it is model-written and far easier than real data",
+    )
+
+
+SAMPLES = (
+    _sample("posts", "social_media", common.TWEET_LABELS, "topic", "tweet"),
+    _sample("debates", "debates", {"pro": POSITIVE, "con": NEGATIVE}, "topic", "sentence"),
+    _sample(
+        "news",
+        "news",
+        {"agree": POSITIVE, "disagree": NEGATIVE, "discuss": DISCUSS},
+        "headline",
+        "sentence",
+    ),
+)

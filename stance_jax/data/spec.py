@@ -1,0 +1,39 @@
+"""What the project knows about a dataset before reading it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from stance_jax.data.sources import Download, Sources
+from stance_jax.records import Example, LabelSet
+
+Splits = dict[str, list[Example]]
+Reader = Callable[[Sources], Splits]
+
+PUBLISHED, SOUND = "published", "sound"
+FORMAT_VERSION = "1.0.0"  # Of prepared data.
+
+
+@dataclass(frozen=True)
+class DatasetSpec:
+    name: str
+    domain: str  # The source group of Hardalov et al., Table 1.
+    labels: Mapping[str, str]  # label -> group, Table 3
+    target_kind: str
+    context_kind: str
+    read: Reader
+    citation: str
+    terms: str
+    homepage: str
+    instructions: str = ""  # How to get the files by hand, beyond a visit to the homepage.
+    downloads: tuple[Download, ...] = ()
+    # Readers that mend a fault of the published preparation.
+    variants: Mapping[str, Reader] = field(default_factory=dict)
+    caveat: str = ""  # Why scores on it cannot be set beside the paper's.
+
+    @property
+    def label_set(self) -> LabelSet:
+        return LabelSet(self.name, self.domain, tuple(self.labels), tuple(self.labels.values()))
+
+    @property
+    def readers(self) -> dict[str, Reader]:
+        return {PUBLISHED: self.read, **self.variants}

@@ -1,0 +1,116 @@
+"""The folder of prepared datasets: builds what is absent or outdated, and reads splits."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import filelock
+import numpy as np
+
+from stance_jax import environment, files
+from stance_jax.data import catalog, sources
+from stance_jax.data.catalog import Choice
+from stance_jax.data.readers import sample
+from stance_jax.data.spec import FORMAT_VERSION
+from stance_jax.errors import StanceError, first_line, unknown
+from stance_jax.log import log
+from stance_jax.records import SPLITS, Example
+
+_STAMP = "source.json"
+
+
+class DataStore:
+    def __init__(self, data_dir: str | Path = "", manual_dir: str | Path = ""):
+        self._root = Path(data_dir).expanduser() if data_dir else environment.cache_dir() / "data"
+        self._manual = Path(manual_dir).expanduser() if manual_dir else None
+        if self._manual and not self._manual.is_dir():
+            raise StanceError(
+                f"The manual_dir {self._manual} is not a folder. It should hold a folder of raw "
+                "files for each dataset."
+            )
+
+    def prepare(self, names: str | Sequence[str]) -> Iterator[Choice]:
+        """Yields each dataset once it is ready. Of "all", what cannot be had is reported."""
+        choices = catalog.choose(names)
+        missing = []
+        for choice in choices:
+            try:
+                self._prepare(choice)
+            except sources.MissingData as error:
+                if not choice.is_optional:
+                    raise
+                log.warning(str(error))
+                missing.append(choice.name)
+            else:
+                yield choice
+        if len(missing) == len(choices):
+            raise StanceError("No dataset could be prepared. See above for what each one needs.")
+        if missing:
+            log.warning(f"Missing, and left out: {', '.join(missing)}.")
+
+    def sizes(self, choice: Choice) -> dict[str, int]:
+        info = files.read_json(self._folder(choice) / "dataset_info.json")
+        sizes = {split["name"]: sum(map(int, split["shardLengths"])) for split in info["splits"]}
+        return {split: sizes[split] for split in SPLITS}
+
+    def fingerprint(self, choice: Choice) -> str:
+        """Equal for equal rows, wherever and whenever they were prepared."""
+        return files.read_json(self._folder(choice) / _STAMP)["fingerprint"]
+
+    def read(self, choice: Choice, split: str, limit: int = 0) -> list[Example]:
+        """A prepared split in its source's order; with `limit`, a fixed random part of it."""
+        from stance_jax.data import builders  # TFDS is slow to import.
+
+        if split not in SPLITS:
+            raise unknown("split", split, SPLITS)
+        folder = self._folder(choice)
+        try:
+            examples = builders.read(folder, split)
+        except Exception as error:  # TFDS and ArrayRecord raise errors of many kinds.
+            raise StanceError(
+                f"The prepared data in {folder} is damaged ({first_line(error)}). "
+                "Delete that folder and prepare it again."
+            ) from error
+        if limit:
+            kept = np.sort(np.random.default_rng(0).permutation(len(examples))[:limit])
+            return [examples[i] for i in kept]
+        return examples
+
+    def _folder(self, choice: Choice) -> Path:
+        return self._root / choice.spec.name / choice.variant / FORMAT_VERSION
+
+    def _source_folder(self, choice: Choice) -> Path | None:
+        if choice.spec in sample.SAMPLES:
+            return sample.FOLDER
+        return self._manual / choice.spec.name if self._manual else None
+
+    def _is_current(self, choice: Choice, signature: str | None) -> bool:
+        stamp = self._folder(choice) / _STAMP
+        return stamp.exists() and signature in (None, files.read_json(stamp)["signature"])
+
+    def _prepare(self, choice: Choice) -> None:
+        # TFDS ignores changed sources while name and version stay the same, so we track them.
+        source_folder = self._source_folder(choice)
+        signature = sources.signature(source_folder) if source_folder else None
+        if self._is_current(choice, signature):
+            return
+        from stance_jax.data import builders
+
+        folder = self._folder(choice)
+        self._root.mkdir(parents=True, exist_ok=True)
+        with (
+            filelock.FileLock(self._root / ".lock"),
+            tempfile.TemporaryDirectory(dir=self._root, prefix=".building-") as scratch,
+        ):
+            if self._is_current(choice, signature):  # Another process was building it.
+                return
+            if folder.exists():
+                log.info(f"The source files of {choice.name} have changed: building it again.")
+            built, fingerprint = builders.build(
+                choice.spec, choice.variant, source_folder, Path(scratch)
+            )
+            files.write_json(built / _STAMP, {"signature": signature, "fingerprint": fingerprint})
+            if folder.exists():
+                folder.rename(Path(scratch) / "outdated")
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            built.rename(folder)

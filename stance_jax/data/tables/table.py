@@ -1,0 +1,133 @@
+"""A table of any format, checked whole before any work is spent on it."""
+
+import importlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from stance_jax import files
+from stance_jax.data.tables import base
+from stance_jax.data.tables.base import Added, ReadOptions, Row, Source
+from stance_jax.errors import StanceError
+from stance_jax.records import label_key
+
+_FORMATS = {
+    ".csv": "delimited",
+    ".tsv": "delimited",
+    ".txt": "delimited",
+    ".jsonl": "json_lines",
+    ".ndjson": "json_lines",
+    ".parquet": "parquet",
+    ".xlsx": "excel",
+}
+
+
+def _format(path: Path) -> ModuleType:
+    """Imported on demand: a CSV file should not wait for Arrow."""
+    if path.suffix.lower() not in _FORMATS:
+        raise StanceError(f"{path} must end in one of {', '.join(_FORMATS)}. Save it as one.")
+    return importlib.import_module(f"{__package__}.{_FORMATS[path.suffix.lower()]}")
+
+
+@dataclass
+class _InMemory:
+    path: Path
+    columns: list[str]
+    cells: list[Sequence[Any]]
+
+    def rows(self) -> Iterator[Row]:
+        return (Row(number, cells) for number, cells in enumerate(self.cells, start=1))
+
+
+class Table:
+    """Streams its rows, as often as asked. Columns are found whatever their case or spacing."""
+
+    def __init__(self, path: str | Path, wanted: Sequence[str], options: ReadOptions):
+        self.path = Path(path).expanduser()
+        if not self.path.is_file():
+            raise StanceError(f"There is no file {self.path}.")
+        self.source: Source = _format(self.path).Reader(self.path, wanted, options)
+        self.columns = self.source.columns
+        for name in wanted:
+            self.index(name)
+        self.row_count = 0
+        self.longest_cell = 0
+        self.characters = 0
+        for row in self.rows():
+            self.row_count += 1
+            self._measure(row)
+
+    def rows(self) -> Iterator[Row]:
+        return self.source.rows()
+
+    def has(self, name: str) -> bool:
+        return label_key(name) in map(label_key, self.columns)
+
+    def index(self, name: str) -> int:
+        exact = [i for i, column in enumerate(self.columns) if column == name]
+        alike = [i for i, column in enumerate(self.columns) if label_key(column) == label_key(name)]
+        if not alike:
+            raise base.missing_column(self.path, [name], self.columns)
+        if len(exact or alike) > 1:
+            raise StanceError(f"{self.path} has {len(alike)} columns named {name!r}. Rename one.")
+        return (exact or alike)[0]
+
+    def texts(self, *names: str) -> Iterator[list[str]]:
+        """Each row's cells in the named columns, as text."""
+        indices = [self.index(name) for name in names]
+        return ([base.cell_text(row.cells[i]) for i in indices] for row in self.rows())
+
+    def _measure(self, row: Row) -> None:
+        for cell in row.cells:
+            if isinstance(cell, str | bytes | list | dict):
+                length = len(base.cell_text(cell))
+                self.characters += length
+                self.longest_cell = max(self.longest_cell, length)
+        if self.longest_cell > base.MAX_CELL_CHARACTERS:
+            raise StanceError(
+                f"{self.path}, row {row.number}, has a cell of over "
+                f"{base.MAX_CELL_CHARACTERS:,} characters. Shorten it."
+            )
+
+
+def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Writes a table that we made ourselves."""
+    source = _InMemory(path, list(columns), list(rows))
+    write(path, source, {}, ((row, ()) for row in source.rows()))
+
+
+def check_output(path: Path, table: Table, added: Iterable[str]) -> None:
+    """Refuses an output that would overwrite the input or a column, or could not hold the rows."""
+    writer = _format(path)
+    if path.is_dir():
+        raise StanceError(f"The output {path} is a folder. Name a file.")
+    if path.exists() and path.samefile(table.path):
+        raise StanceError(f"The output {path} is the input. Name another file.")
+    added = list(added)
+    if taken := [name for name in added if table.has(name)]:
+        raise StanceError(
+            f"{table.path} already has the column {', '.join(map(repr, taken))}, which the output "
+            f"adds. Rename or remove it. Its columns are: {', '.join(table.columns)}."
+        )
+    if path.suffix.lower() == ".xlsx":
+        sizes = {
+            "rows": (table.row_count, writer.MAX_ROWS),
+            "columns": (len(table.columns) + len(added), writer.MAX_COLUMNS),
+            "characters in a cell": (table.longest_cell, writer.MAX_CELL_CHARACTERS),
+        }
+        for what, (needed, limit) in sizes.items():
+            if needed > limit:
+                raise StanceError(
+                    f"A workbook holds {limit:,} {what}, and {table.path} needs {needed:,}. "
+                    "Write .csv or .parquet."
+                )
+
+
+def write(
+    path: Path, source: Source, added: Added, rows: Iterable[tuple[Row, Sequence[Any]]]
+) -> None:
+    """Writes each row of `source` followed by its added cells. The file appears whole or not."""
+    with files.whole(path) as draft:
+        _format(path).write(path, draft, source, added, rows)
