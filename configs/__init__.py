@@ -1,0 +1,1 @@
+"""Named recipes and studies. The wheel ships them as stance_jax/configs."""

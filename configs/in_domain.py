@@ -1,0 +1,9 @@
+"""Study: multi-task models, MoLE and its ablations, from Table 5 of Hardalov et al. (2021)."""
+
+from ml_collections import ConfigDict
+
+from stance_jax.config import study_defaults
+
+
+def get_config() -> ConfigDict:
+    return study_defaults("in_domain", systems="")

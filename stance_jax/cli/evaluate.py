@@ -1,0 +1,54 @@
+"""Scores a run or an NLI model on datasets, and prints each macro-F1 beside the majority's."""
+
+from pathlib import Path
+
+from absl import flags
+
+import stance_jax
+from stance_jax import files
+from stance_jax.cli import shared_flags
+from stance_jax.errors import StanceError
+
+
+def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
+    shared_flags.required(values, "model", "A run's folder, or an NLI model's folder or name.")
+    shared_flags.string(values, "datasets", "", "Names with commas between. By default the run's.")
+    shared_flags.string(values, "split", "test", "train, dev or test.")
+    shared_flags.string(values, "mapping", "weak", "For unseen datasets: weak, soft or hard.")
+    shared_flags.string(
+        values,
+        "label_vectors",
+        "",
+        "An encoder, or a fastText, GloVe or SSWE text file, with which to compare label names. "
+        "By default the model's own encoder.",
+    )
+    shared_flags.count(values, "limit", 0, "Score only this many rows of each dataset.")
+    shared_flags.string(values, "output", "", "A JSON file for the full scores.")
+    shared_flags.data_folders(values)
+    return arguments
+
+
+def run(values: flags.FlagValues) -> None:
+    output = Path(values.output).expanduser()
+    if values.output and (output.suffix.lower() != ".json" or output.is_dir()):
+        raise StanceError(f"--output must name a .json file, not {output}.")
+    scores = stance_jax.evaluate(
+        values.model,
+        values.datasets,
+        split=values.split,
+        mapping=values.mapping,
+        label_vectors=values.label_vectors,
+        limit=values.limit,
+        data_dir=values.data_dir,
+        manual_dir=values.manual_dir,
+    )
+    print(f"{'dataset':<15} {'rows':>6} {'macro-F1':>9} {'95% interval':>15} {'majority':>9}")
+    for name, score in scores["datasets"].items():
+        interval = "{:.2f} to {:.2f}".format(*score["macro_f1_interval"])
+        print(
+            f"{name:<15} {score['rows']:>6} {score['macro_f1']:>9.2f} {interval:>15} "
+            f"{score['majority_macro_f1']:>9.2f}"
+        )
+    print(f"{'mean':<15} {'':>6} {scores['mean_macro_f1']:>9.2f}")
+    if values.output:
+        files.write_json(output, scores)

@@ -1,0 +1,85 @@
+"""`stance-jax COMMAND`: picks the command, parses its flags, and turns errors into one message."""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from absl import flags
+
+from stance_jax.errors import StanceError, unknown
+
+COMMANDS = {
+    "prepare": "build datasets",
+    "train": "train a recipe, or resume it",
+    "evaluate": "score a model on datasets, seen or unseen",
+    "predict": "label a table",
+    "fit": "learn from a table's labelled rows",
+    "score": "compare a table's predictions with its gold labels",
+    "shares": "estimate each label's share, with intervals",
+    "study": "run a paper's whole experiment",
+    "export": "write a run for transformers",
+}
+_HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
+
+
+def _overview() -> str:
+    lines = [f"  {name:<9} {purpose}" for name, purpose in COMMANDS.items()]
+    return "\n".join(["usage: stance-jax COMMAND [--help] [flags]", "", *lines])
+
+
+def _run(arguments: Sequence[str]) -> None:
+    if not arguments or arguments[0] in (*_HELP, "help"):
+        print(_overview())
+        return
+    name, *rest = arguments
+    if name not in COMMANDS:
+        raise unknown("command", name, COMMANDS)
+    command = importlib.import_module(f"stance_jax.cli.{name}")
+    values = flags.FlagValues()  # Its own, so that no library's flags show or clash.
+    wants_help = not _HELP.isdisjoint(rest)
+    rest = command.define_flags(values, [] if wants_help else rest)
+    if wants_help:
+        described = [values.module_help(module) for module in values.flags_by_module_dict()]
+        listing = "\n".join(text.strip().partition("\n")[2] for text in described)
+        print(f"usage: stance-jax {name} [flags]\n\n{command.__doc__}\n\n{listing}")
+        return
+    try:
+        stray = values([name, *rest])[1:]
+    except flags.Error as error:
+        raise StanceError(f"{str(error).rstrip('.')}. See `stance-jax {name} --help`.") from None
+    if stray:
+        raise StanceError(
+            f"Unexpected argument {stray[0]!r}. Write flags as --name=value, and quote a value "
+            "that has spaces."
+        )
+    command.run(values)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Returns the exit status."""
+    try:
+        _run(arguments)
+    except StanceError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        return 141
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"error: {place}{error.strerror or error}.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command again to go on.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def main() -> None:
+    # What the libraries have to say of a failure reaches the user through our own message.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    for library in ("absl", "asyncio"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,43 @@
+"""Flags that several commands share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from absl import flags
+
+from stance_jax import files
+from stance_jax.errors import StanceError
+
+
+def string(values: flags.FlagValues, name: str, default: str | None, purpose: str) -> None:
+    flags.DEFINE_string(name, default, purpose, flag_values=values)
+
+
+def required(values: flags.FlagValues, name: str, purpose: str) -> None:
+    string(values, name, None, f"{purpose} Required.")
+    flags.register_validator(name, bool, f"--{name} is required", flag_values=values)
+
+
+def count(values: flags.FlagValues, name: str, default: int, purpose: str, least: int = 0) -> None:
+    flags.DEFINE_integer(name, default, purpose, lower_bound=least, flag_values=values)
+
+
+def data_folders(values: flags.FlagValues) -> None:
+    string(values, "data_dir", "", "The prepared datasets. By default ~/.cache/stance_jax/data.")
+    string(values, "manual_dir", "", "Raw files, in a folder a dataset. They win over downloads.")
+
+
+def pairs(flag: str, items: Sequence[str]) -> dict[str, str]:
+    """Reads LABEL=VALUE items."""
+    found: dict[str, str] = {}
+    for item in items:
+        label, _, value = (part.strip() for part in item.partition("="))
+        if not label or not value:
+            raise StanceError(f"--{flag} takes LABEL=VALUE, not {item!r}.")
+        if found.setdefault(label, value) != value:
+            raise StanceError(f"--{flag} gives {label!r} twice. Keep one.")
+    return found
+
+
+def print_json(value: Any) -> None:
+    print(files.to_json(value))

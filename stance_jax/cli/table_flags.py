@@ -1,0 +1,67 @@
+"""The flags of commands that read a user's table."""
+
+from absl import flags
+
+from stance_jax.cli import shared_flags
+from stance_jax.data.columns import Columns
+from stance_jax.data.tables import ReadOptions
+from stance_jax.records import DEFAULT_MODEL, LabelRequest, split_names
+
+
+def define_input(values: flags.FlagValues) -> None:
+    shared_flags.required(values, "input", "A .csv, .tsv, .jsonl, .parquet or .xlsx table.")
+    shared_flags.string(values, "encoding", "utf-8", "Of a text file, such as cp1252 or utf-16.")
+    shared_flags.string(values, "sheet", "", "Of a workbook. By default the one with the columns.")
+    flags.DEFINE_bool(
+        "quoting", True, "Whether quotes in CSV and TSV enclose cells.", flag_values=values
+    )
+
+
+def read_options(values: flags.FlagValues) -> ReadOptions:
+    return ReadOptions(values.encoding, values.sheet, values.quoting)
+
+
+def define_comparison(values: flags.FlagValues) -> None:
+    define_input(values)
+    shared_flags.string(values, "gold_column", "label", "People's labels; empty where unlabelled.")
+    shared_flags.string(values, "predicted_column", "prediction", "The model's labels.")
+
+
+def define_label_map(values: flags.FlagValues) -> None:
+    shared_flags.string(values, "label_map", "", 'What labels mean: "1=for,0=neutral,-1=against".')
+
+
+def label_map(values: flags.FlagValues) -> dict[str, str]:
+    return shared_flags.pairs("label_map", split_names(values.label_map))
+
+
+def define_model_inputs(values: flags.FlagValues) -> None:
+    define_input(values)
+    shared_flags.string(
+        values,
+        "model",
+        DEFAULT_MODEL,
+        "A run's folder, a transformers folder or a Hugging Face name.",
+    )
+    shared_flags.string(values, "text_column", "text", "The texts.")
+    shared_flags.string(values, "target_column", None, "Each row's target. By default `target`.")
+    shared_flags.string(values, "target", None, 'One target for every row, or "" for none.')
+    define_label_map(values)
+    flags.DEFINE_multi_string(
+        "describe", [], 'For an NLI model: "LABEL=A sentence about {target}."', flag_values=values
+    )
+    shared_flags.string(
+        values, "hypothesis", "", "For an NLI model: what a supportive text entails, with {target}."
+    )
+    shared_flags.count(
+        values, "max_length", 0, "Tokens of text and target together. By default the model's."
+    )
+
+
+def columns(values: flags.FlagValues) -> Columns:
+    return Columns(values.text_column, values.target_column, values.target)
+
+
+def label_request(values: flags.FlagValues, labels: str = "") -> LabelRequest:
+    descriptions = shared_flags.pairs("describe", values.describe)
+    return LabelRequest(split_names(labels), label_map(values), descriptions, values.hypothesis)

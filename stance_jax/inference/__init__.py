@@ -1,0 +1,1 @@
+"""Prediction, label mapping and evaluation."""

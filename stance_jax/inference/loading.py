@@ -1,0 +1,144 @@
+"""Opens a model, whether it is one of our runs or a transformers model."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stance_jax import checkpoint, config, files, sharding
+from stance_jax.data.tokens import Tokenizer
+from stance_jax.errors import StanceError
+from stance_jax.inference import nli, request
+from stance_jax.inference.network import Blueprint, Network
+from stance_jax.inference.readout import Readout
+from stance_jax.models import params, pretrained
+from stance_jax.records import DEFAULT_MODEL, LabelRequest, label_key, row_key
+
+RUN_FILE = "run.json"
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What `fit` leaves in a checkpoint besides the weights."""
+
+    request: LabelRequest = field(default_factory=LabelRequest)
+    target: str | None = None  # Where all rows shared one.
+    needs_target: bool = False
+    # By `row_key`: the log-probabilities of a model that had not seen that labelled row.
+    out_of_fold: Mapping[str, Sequence[float]] = field(default_factory=dict)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Fitted":
+        return cls(**{**stored, "request": LabelRequest(**stored["request"])})
+
+
+@dataclass(frozen=True)
+class Scored:
+    probabilities: np.ndarray  # [N, labels]
+    was_cut: np.ndarray  # [N]
+    is_out_of_fold: np.ndarray  # [N]
+
+
+@dataclass(frozen=True)
+class Model:
+    network: Network
+    config: dict[str, Any]
+    identity: str  # Changes when the weights do.
+    datasets: Sequence[str] = ()  # Those of the catalog that it was trained on.
+    fitted: Fitted = field(default_factory=Fitted)
+    refusal: str = ""  # Why it cannot classify, if it cannot.
+
+    def require_classifier(self) -> None:
+        if self.refusal:
+            raise StanceError(self.refusal)
+
+    def readout(self, asked: LabelRequest) -> Readout:
+        """Labels that `fit` was told about keep their meanings, unless new ones are given."""
+        self.require_classifier()
+        stored = self.fitted.request
+        if stored.labels and asked == LabelRequest(asked.labels):
+            labels = asked.labels or stored.labels
+            if {*map(label_key, labels)} == {*map(label_key, stored.labels)}:
+                asked = dataclasses.replace(stored, labels=labels)
+        readout = request.resolve(self.network, asked)
+        return (
+            dataclasses.replace(readout, needs_target=True) if self.fitted.needs_target else readout
+        )
+
+    def score(
+        self,
+        readout: Readout,
+        rows: Sequence[tuple[str, str]],
+        on_progress: Callable[[float], object],
+        out_of_fold: bool,
+    ) -> Scored:
+        """Scores (text, target) rows. Those that `fit` learnt from get their held-out scores."""
+        is_held_out = np.zeros(len(rows), bool)
+        if not rows:
+            return Scored(np.zeros((0, len(readout.labels))), is_held_out, is_held_out)
+        texts, targets = zip(*rows, strict=True)
+        log_probs, was_cut = readout.log_probs(self.network, texts, targets, on_progress)
+        if out_of_fold and self.fitted.out_of_fold:
+            for i, row in enumerate(rows):
+                if held_out := self.fitted.out_of_fold.get(row_key(*row)):
+                    log_probs[0, i], is_held_out[i] = held_out, True
+        return Scored(readout.probabilities(log_probs), was_cut, is_held_out)
+
+
+def _open_run(step: Path, max_length: int) -> Model:
+    manifest = checkpoint.read_manifest(step)
+    blueprint = Blueprint.from_manifest(manifest)
+    if max_length:
+        blueprint = dataclasses.replace(blueprint, max_length=max_length)
+    like = params.shapes(blueprint.architecture)
+    placement = sharding.replicated(sharding.make_mesh())
+    weights = checkpoint.restore(step, manifest, "params", like, placement)
+    fitted = Fitted.from_dict(manifest["fitted"]) if "fitted" in manifest else Fitted()
+    network = Network(blueprint, weights)
+    return Model(network, manifest["config"], manifest["digest"], manifest["datasets"], fitted)
+
+
+def _open_pretrained(name: str, max_length: int) -> Model:
+    source = pretrained.load(name)
+    settings = config.plain_classifier()
+    settings.model.encoder = name
+    settings.data.max_length = max_length or source.config.max_length
+    label_set = nli.label_set(source.labels)
+    tokenizer = Tokenizer(source.folder, source.config.vocabulary, source.config.token_types)
+    blueprint = Blueprint.from_config(
+        settings.to_dict(), [label_set] if label_set else [], source.config, tokenizer
+    )
+    given, refusal = source.params, ""
+    if not label_set:
+        given = source.encoder_params()
+        what = (
+            f"has the outputs {', '.join(source.labels)}, which its config.json does not name as "
+            "entailment, neutral and contradiction"
+            if source.labels
+            else "is an encoder with no classifier"
+        )
+        refusal = (
+            f"{name} {what}. Use an NLI model such as {DEFAULT_MODEL}, or a run made by "
+            "`train` or `fit`."
+        )
+    weights = params.initialise(blueprint.architecture, 0, given)
+    stats = {path.name: path.stat() for path in source.folder.iterdir()}
+    marks = {file: (stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()}
+    return Model(
+        Network(blueprint, weights), settings.to_dict(), files.json_digest(marks), refusal=refusal
+    )
+
+
+def open_model(name: str | Path, max_length: int = 0) -> Model:
+    folder = Path(name).expanduser()
+    if str(name) and (step := checkpoint.locate(folder)):
+        return _open_run(step, max_length)
+    if (folder / RUN_FILE).exists():
+        raise StanceError(
+            f"{folder} has no checkpoint. Let its training finish or, in a study, "
+            "name one of its runs."
+        )
+    return _open_pretrained(str(name), max_length)

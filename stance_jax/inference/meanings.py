@@ -1,0 +1,56 @@
+"""Which label group a common label name belongs to."""
+
+from collections.abc import Mapping, Sequence
+
+from stance_jax.errors import StanceError, unknown
+from stance_jax.records import DISCUSS, NEGATIVE, NEUTRAL, OTHER, POSITIVE, label_key
+
+_NAMES = {
+    POSITIVE: "positive, for, favor, favors, favour, favours, in favor, in favour, in favor of, "
+    "in favour of, favorable, favourable, pro, agree, agrees, support, supports, supportive, "
+    "supporting, endorse, endorses, approve, approves, argument for, yes",
+    NEGATIVE: "negative, against, anti, con, contra, disagree, disagrees, oppose, opposes, "
+    "opposed, opposing, unfavorable, unfavourable, undermine, undermines, deny, denies, refute, "
+    "refutes, reject, rejects, disapprove, disapproves, critical, argument against, no",
+    DISCUSS: "discuss, discusses, observing, question, questions, query, comment",
+    OTHER: "other, none, unrelated, irrelevant, off topic, no stance, not relevant",
+    NEUTRAL: "neutral, neither, unclear, undecided, mixed, no opinion, ambivalent",
+}
+_GROUPS = {name: group for group, names in _NAMES.items() for name in names.split(", ")}
+
+# Hardalov et al., Table 4, each row led by the group itself.
+NEIGHBOURS = {
+    POSITIVE: (POSITIVE, OTHER, NEUTRAL, DISCUSS, NEGATIVE),
+    OTHER: (OTHER, NEUTRAL, DISCUSS, POSITIVE, NEGATIVE),
+    NEUTRAL: (NEUTRAL, DISCUSS, OTHER, POSITIVE, NEGATIVE),
+    DISCUSS: (DISCUSS, NEUTRAL, OTHER, NEGATIVE, POSITIVE),
+    NEGATIVE: (NEGATIVE, DISCUSS, NEUTRAL, OTHER, POSITIVE),
+}
+
+
+def plain_name(label: str) -> str:
+    return label_key(label.replace("_", " ").replace("-", " "))
+
+
+def group_of(label: str) -> str:
+    """The label's group, or "" for a name that does not say, such as "1"."""
+    return _GROUPS.get(plain_name(label), "")
+
+
+def by_label(settings: Mapping[str, str], labels: Sequence[str]) -> dict[str, str]:
+    """The same settings under the labels' own spelling."""
+    spelling = {label_key(label): label for label in labels}
+    for name in settings:
+        if label_key(name) not in spelling:
+            raise unknown("label", name, labels)
+    return {spelling[label_key(name)]: value for name, value in settings.items()}
+
+
+def groups_of(labels: Sequence[str], label_map: Mapping[str, str]) -> dict[str, str]:
+    for label, meaning in label_map.items():
+        if not group_of(meaning):
+            raise StanceError(
+                f"The label map reads {label!r} as {meaning!r}, which is neither a label of this "
+                "model nor one of: for, against, neutral, discuss, unrelated."
+            )
+    return {label: group_of(label_map.get(label, label)) for label in labels}

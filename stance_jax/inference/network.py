@@ -1,0 +1,144 @@
+"""A model with its weights and tokenizer, run over any number of texts."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from stance_jax import environment, sharding
+from stance_jax.data import batches, packing
+from stance_jax.data.tokens import Tokenizer, Tokens
+from stance_jax.errors import StanceError
+from stance_jax.models import params
+from stance_jax.models.encoder import EncoderConfig
+from stance_jax.models.mole import Architecture, Mole
+from stance_jax.models.packed import Packed
+from stance_jax.records import LabelSet
+from stance_jax.tasks import stance
+from stance_jax.tasks.stance import StanceTask
+
+_TOKENS_PER_BATCH = {"cpu": 1024}
+_TOKENS_PER_ACCELERATOR_BATCH = 16384
+_BATCHES_IN_FLIGHT = 2
+
+
+def log_probs(model: Mole, packed: Packed, mask: jax.Array) -> jax.Array:  # [B, L]
+    return stance.mix(stance.branch_log_probs(model(packed).logits, mask))
+
+
+def pooled(model: Mole, packed: Packed) -> jax.Array:  # [B, D]
+    return model(packed).pooled
+
+
+def mean_token(model: Mole, packed: Packed) -> jax.Array:  # [B, D]
+    return model.encoder.mean(packed)
+
+
+def first_token(model: Mole, packed: Packed) -> jax.Array:  # [B, D]
+    return model.encoder.first_tokens(packed).astype(np.float32)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _apply(head: Callable, architecture: Architecture, weights: params.Params, *inputs: Any) -> Any:
+    return head(params.bind(architecture, weights), *inputs)
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A model without its weights. A checkpoint's manifest holds all of it."""
+
+    task: StanceTask
+    encoder: EncoderConfig
+    tokenizer: Tokenizer
+    max_length: int
+    dtype: str = "auto"
+
+    def __post_init__(self) -> None:
+        environment.enable_compilation_cache()
+        if not 8 <= self.max_length <= self.encoder.max_length:
+            raise StanceError(
+                f"max_length is {self.max_length}, but this encoder reads from 8 to "
+                f"{self.encoder.max_length} tokens."
+            )
+
+    @classmethod
+    def from_config(
+        cls,
+        config: Mapping[str, Any],
+        label_sets: Sequence[LabelSet],
+        encoder: EncoderConfig,
+        tokenizer: Tokenizer,
+    ) -> "Blueprint":
+        if not config["model"]["attention_dropout"]:
+            encoder = dataclasses.replace(encoder, attention_dropout=0.0)
+        task = StanceTask.from_config(config, label_sets)
+        return cls(task, encoder, tokenizer, config["data"]["max_length"], config["model"]["dtype"])
+
+    @classmethod
+    def from_manifest(cls, manifest: Mapping[str, Any]) -> "Blueprint":
+        encoder = EncoderConfig(**manifest["encoder"])
+        tokenizer = Tokenizer.from_files(
+            manifest["tokenizer"], encoder.vocabulary, encoder.token_types
+        )
+        label_sets = [LabelSet.from_dict(stored) for stored in manifest["label_sets"]]
+        return cls.from_config(manifest["config"], label_sets, encoder, tokenizer)
+
+    def manifest(self, config: Mapping[str, Any], datasets: Sequence[str]) -> dict[str, Any]:
+        return {
+            "config": config,
+            "datasets": list(datasets),
+            "encoder": dataclasses.asdict(self.encoder),
+            "label_sets": [dataclasses.asdict(label_set) for label_set in self.task.label_sets],
+            "tokenizer": self.tokenizer.to_files(),
+        }
+
+    @functools.cached_property
+    def architecture(self) -> Architecture:
+        return self.task.architecture(self.encoder, sharding.compute_dtype(self.dtype))
+
+    def encode(self, texts: Sequence[str], targets: Sequence[str]) -> Tokens:
+        return self.tokenizer.encode(texts, targets, self.max_length)
+
+
+class Network:
+    def __init__(self, blueprint: Blueprint, weights: params.Params):
+        self.blueprint = blueprint
+        self._mesh = sharding.make_mesh()
+        self.weights = sharding.place_state(weights, self._mesh)
+
+    def run(
+        self,
+        head: Callable,
+        tokens: Tokens,
+        *constants: np.ndarray,
+        on_progress: Callable[[int], object] = lambda done: None,
+    ) -> np.ndarray:
+        """`head`'s output for each example, in order. The host packs while the device computes."""
+        budget = _TOKENS_PER_BATCH.get(jax.default_backend(), _TOKENS_PER_ACCELERATOR_BATCH)
+        pending: list[tuple[packing.Layout, jax.Array]] = []
+        order, parts = [], []
+
+        def collect(leave: int) -> None:
+            while len(pending) > leave:
+                layout, output = pending.pop(0)
+                order.append(layout.examples[layout.is_real])
+                parts.append(np.asarray(output)[layout.is_real])
+                on_progress(len(order[-1]))
+
+        for layout in batches.inference_layouts(tokens, budget, self._mesh.shape["data"]):
+            packed = packing.gather(layout, tokens.ids, tokens.types)
+            packed = sharding.place_batch(packed, self._mesh)
+            output = _apply(head, self.blueprint.architecture, self.weights, packed, *constants)
+            pending.append((layout, output))
+            collect(leave=_BATCHES_IN_FLIGHT)
+        collect(leave=0)
+        return np.concatenate(parts)[np.argsort(np.concatenate(order))]
+
+    def vectors(self, head: Callable, texts: Sequence[str]) -> np.ndarray:  # [N, D]
+        if not texts:
+            return np.zeros((0, self.blueprint.encoder.width), np.float32)
+        return self.run(head, self.blueprint.encode(texts, [""] * len(texts)))

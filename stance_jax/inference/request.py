@@ -1,0 +1,118 @@
+"""What a user says about their labels, and the readout that follows for a given model."""
+
+from collections.abc import Mapping, Sequence
+
+from stance_jax.errors import StanceError
+from stance_jax.inference import mapping, name_vectors, nli
+from stance_jax.inference.meanings import by_label, groups_of
+from stance_jax.inference.network import Network
+from stance_jax.inference.readout import Readout
+from stance_jax.log import log
+from stance_jax.records import MAX_LABELS, LabelRequest, label_key
+from stance_jax.tasks.stance import StanceTask
+from stance_jax.tasks.wording import Wording, require_placeholder
+
+DEFAULT_LABELS = ("favor", "against", "none")
+_WORDS_IN_A_SENTENCE = 3
+
+
+def _distinct(labels: Sequence[str]) -> list[str]:
+    spellings: dict[str, str] = {}
+    for label in labels:
+        if not label.strip():
+            raise StanceError("A label is empty. Give each label a name.")
+        if (first := spellings.setdefault(label_key(label), label)) != label:
+            log.info(f"{label!r} and {first!r} are one label, written {first!r}.")
+    if not 2 <= len(spellings) <= MAX_LABELS:
+        raise StanceError(f"Give from 2 to {MAX_LABELS} different labels, not {len(spellings)}.")
+    return list(spellings.values())
+
+
+def _for_nli(task: StanceTask, labels: list[str], request: LabelRequest) -> Readout:
+    groups = groups_of(labels, by_label(request.label_map, labels))
+    sentences = {
+        label: label
+        for label in labels
+        if not groups[label] and len(label.split()) >= _WORDS_IN_A_SENTENCE
+    }
+    hypothesis = nli.HYPOTHESIS
+    if request.hypothesis:
+        hypothesis = Wording.always(require_placeholder(request.hypothesis, "The hypothesis"))
+    descriptions = sentences | by_label(request.descriptions, labels)
+    return nli.readout(task.label_sets[0], groups, descriptions, hypothesis)
+
+
+def _trained_labels(task: StanceTask, meanings_given: Mapping[str, str]) -> Readout | None:
+    """The readout of labels that the run was trained on, masked to their datasets."""
+    keys = {label: label_key(meaning) for label, meaning in meanings_given.items()}
+    outputs: dict[str, list[int]] = {label: [] for label in keys}
+    datasets = []
+    for label_set in task.label_sets:
+        own = dict(zip(map(label_key, label_set.labels), task.outputs_of(label_set), strict=True))
+        # A run with one label set can also be asked for some of its labels.
+        fits = own.keys() >= {*keys.values()} if len(task.label_sets) == 1 else False
+        if len({*keys.values()}) == len(keys) and (fits or own.keys() == {*keys.values()}):
+            datasets.append(label_set.dataset)
+            for label, key in keys.items():
+                outputs[label].append(own[key])
+    if not datasets:
+        return None
+    visible = sorted({i for indices in outputs.values() for i in indices})
+    explanation = f"Labels as trained on {', '.join(datasets)}: {', '.join(outputs)}."
+    return Readout.in_one_pass(task.wording, visible, outputs, explanation)
+
+
+def _for_run(model: Network, labels: list[str], request: LabelRequest) -> Readout:
+    task = model.blueprint.task
+    if request.descriptions or request.hypothesis:
+        raise StanceError(
+            "Descriptions and hypotheses need an NLI model. For a trained run, say what each "
+            "label means with the label map."
+        )
+    label_map = by_label(request.label_map, labels)
+    if trained := _trained_labels(task, {label: label_map.get(label, label) for label in labels}):
+        return trained
+
+    # A label may be pinned to trained labels by name: "dataset__label+dataset__label".
+    index = {label_key(output.name): i for i, output in enumerate(task.outputs)}
+    pinned = {
+        label: [index[name] for name in names]
+        for label, meaning in label_map.items()
+        if set(names := [label_key(name) for name in meaning.split("+")]) <= index.keys()
+        and not task.grouped_labels
+    }
+    free = [label for label in labels if label not in pinned]
+    groups = groups_of(free, {k: v for k, v in label_map.items() if k not in pinned})
+    if vague := [label for label in free if not groups[label]]:
+        log.warning(
+            f"The meaning of {', '.join(vague)} is guessed from the name alone. Check the "
+            f'mapping, and correct it with --label_map="{vague[0]}=for,...".'
+        )
+    assigned = {}
+    if free:
+        assigned = mapping.assign(task.outputs, groups, "weak", name_vectors.from_encoder(model))
+    taken = {i for indices in pinned.values() for i in indices}
+    assigned = {
+        label: pinned.get(label) or [i for i in assigned[label] if i not in taken]
+        for label in labels
+    }
+    if unreached := [label for label in labels if not assigned[label]]:
+        log.warning(
+            f"No trained label maps to {', '.join(unreached)}, which will never be predicted. "
+            f'Name one with --label_map="{unreached[0]}={task.outputs[0].name}".'
+        )
+    return mapping.readout(task, assigned, "Unseen labels, mapped from the trained ones")
+
+
+def is_nli(task: StanceTask) -> bool:
+    return [label_set.domain for label_set in task.label_sets] == [nli.NAME]
+
+
+def resolve(model: Network, request: LabelRequest) -> Readout:
+    task = model.blueprint.task
+    labels = request.labels or [*request.descriptions] or [*request.label_map]
+    if is_nli(task):
+        return _for_nli(task, _distinct(labels or DEFAULT_LABELS), request)
+    only_set = len({frozenset(label_set.labels) for label_set in task.label_sets}) == 1
+    default = task.label_sets[0].labels if only_set else DEFAULT_LABELS
+    return _for_run(model, _distinct(labels or default), request)

@@ -1,0 +1,1 @@
+"""Many runs, gathered into the tables and figures of a paper."""

@@ -1,0 +1,38 @@
+"""The trained rows of Hardalov et al.'s Table 5: train on every dataset, test on each."""
+
+import functools
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from stance_jax import metrics
+from stance_jax.inference import evaluation
+from stance_jax.inference.loading import open_model
+from stance_jax.studies import markdown
+from stance_jax.studies.study import Outcome, Study, entry, seeds, selection
+
+SYSTEMS = ("multitask_bert", "multitask_roberta", "mole", "mole_no_dann", "mole_no_moe")
+
+
+def _train_and_score(study: Study, name: str, recipe: ConfigDict) -> dict[str, Any]:
+    model = open_model(study.trained(name, recipe)).network
+    scores = {}
+    for choice in study.datasets:
+        label_set = choice.spec.label_set
+        counts = evaluation.own_labels_confusion(model, label_set, study.read(choice, "test"))
+        scores[choice.name] = metrics.report(counts, label_set.labels)
+    return scores
+
+
+def run(study: Study) -> Outcome:
+    datasets = ",".join(choice.name for choice in study.datasets)
+    scores, encoders = [], {}
+    for system in selection(study.config, "systems", SYSTEMS):
+        for seed in seeds(study.config):
+            name = f"{system}/seed{seed}"
+            recipe = study.recipe(system, {"seed": seed, "data.datasets": datasets})
+            found = study.once([name], functools.partial(_train_and_score, study, name, recipe))
+            scores += [entry(system, choice, seed, found[choice.name]) for choice in study.datasets]
+            encoders[system] = recipe.model.encoder
+    used = markdown.table(["system", "encoder"], encoders.items())
+    return Outcome(f"# In-domain (Table 5)\n\n{markdown.score_table(scores)}\n\n{used}", scores)

@@ -1,0 +1,89 @@
+"""Hardalov et al.'s Table 6: train on all datasets but one, and map labels to that one's."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stance_jax import metrics
+from stance_jax.data.catalog import Choice
+from stance_jax.errors import StanceError
+from stance_jax.inference import evaluation
+from stance_jax.inference.loading import open_model
+from stance_jax.inference.network import Network
+from stance_jax.inference.readout import Readout
+from stance_jax.studies import markdown
+from stance_jax.studies.study import Outcome, Study, entry, label_vector_sources, seeds, selection
+
+
+class _System(NamedTuple):
+    method: str
+    source: str  # Of the label names' vectors.
+    vectors: Mapping[str, np.ndarray]
+
+
+def _systems(study: Study) -> dict[str, _System]:
+    """Embeds the names first, so that a bad vector file fails before any training."""
+    soft = {
+        f"soft/{name}": _System("soft", source, study.label_name_vectors(source))
+        for name, source in label_vector_sources(study.config).items()
+    }
+    first = next(iter(soft.values()))
+    systems: dict[str, _System] = {}
+    for method in selection(study.config, "mappings", ("hard", "weak", "soft")):
+        systems |= soft if method == "soft" else {method: first._replace(method=method)}
+    return systems
+
+
+def _run_fold(
+    study: Study, held_out: Choice, seed: int, grouped: bool
+) -> tuple[Network, np.ndarray]:
+    """A model that has seen no split of `held_out`, and its unmasked scores on that one's test."""
+    others = ",".join(choice.name for choice in study.datasets if choice != held_out)
+    changes = {"seed": seed, "data.datasets": others, "task.grouped_labels": grouped}
+    name = f"without_{held_out.spec.name}/{'groups' if grouped else 'labels'}/seed{seed}"
+    model = open_model(study.trained(name, study.recipe("mole", changes))).network
+    task = model.blueprint.task
+    unmasked = Readout.in_one_pass(task.wording, range(len(task.outputs)), {})
+    return model, evaluation.log_probs(model, unmasked, study.read(held_out, "test"), held_out.name)
+
+
+def _score(
+    study: Study,
+    held_out: Choice,
+    system: _System,
+    fold: Callable[[bool], tuple[Network, np.ndarray]],
+) -> dict[str, Any]:
+    model, log_probs = fold(system.method == "hard")
+    readout = evaluation.mapped_readout(
+        model,
+        held_out.spec.label_set,
+        system.method,
+        lambda names: np.array([system.vectors[name] for name in names]),
+    )
+    counts = evaluation.confusion(readout, log_probs, study.read(held_out, "test"))
+    return metrics.report(counts, readout.labels)
+
+
+def run(study: Study) -> Outcome:
+    if len(study.datasets) < 2:
+        raise StanceError("leave_one_out needs two or more datasets in data.datasets.")
+    by_name = {choice.spec.name: choice for choice in study.datasets}
+    folds = [by_name[name] for name in selection(study.config, "held_out", by_name)]
+    systems = _systems(study)
+    scores = []
+    for seed in seeds(study.config):
+        for held_out in folds:
+            # The weak and the soft mappings share one model and its scores.
+            fold = functools.cache(functools.partial(_run_fold, study, held_out, seed))
+            for name, system in systems.items():
+                key = [system.method, system.source, held_out.name, seed]
+                score = study.once(key, functools.partial(_score, study, held_out, system, fold))
+                scores.append(entry(name, held_out, seed, score))
+    report = (
+        f"# Held-out datasets (Table 6)\n\n{markdown.score_table(scores)}\n\n"
+        "Each row's models saw no split of that dataset, not even to choose a checkpoint. Hard "
+        "mapping chooses among the groups that the held-out dataset has; the paper gives no rule."
+    )
+    return Outcome(report, scores)

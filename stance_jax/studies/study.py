@@ -1,0 +1,108 @@
+"""What every study has: its datasets, its seeds, and parts that are computed only once."""
+
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from stance_jax import checkpoint, files
+from stance_jax import config as config_lib
+from stance_jax.data.catalog import Choice
+from stance_jax.data.store import DataStore
+from stance_jax.errors import StanceError, unknown
+from stance_jax.inference.evaluation import open_name_vectors
+from stance_jax.inference.meanings import plain_name
+from stance_jax.log import log
+from stance_jax.records import Example, split_names
+from stance_jax.training.recipe import train
+
+
+@dataclass(frozen=True)
+class Outcome:
+    report: str  # Markdown
+    scores: list[dict[str, Any]]
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+def selection(config: ConfigDict, key: str, known: Iterable[str]) -> list[str]:
+    """The names in `study.KEY`; all the known ones if it is empty."""
+    known = list(known)
+    names = split_names(config.study[key])
+    for name in names:
+        if name not in known:
+            raise unknown(f"entry of study.{key}", name, known)
+    return names or known
+
+
+def seeds(config: ConfigDict) -> list[int]:
+    names = split_names(config.study.seeds)
+    if not all(name.isdecimal() for name in names):
+        raise StanceError(f"study.seeds is {config.study.seeds!r}. Write it like 0,1,2.")
+    return [int(name) for name in names] or [config.seed]
+
+
+def label_vector_sources(config: ConfigDict) -> dict[str, str]:
+    """`study.label_vectors` by name. An entry is SOURCE or NAME=SOURCE; by default the encoder."""
+    sources: dict[str, str] = {}
+    for entry in split_names(config.study.label_vectors) or [config.model.encoder]:
+        name, _, source = entry.rpartition("=")
+        if sources.setdefault(name or Path(source).name, source) != source:
+            raise StanceError(f"study.label_vectors repeats a name. Write {entry} as NAME=SOURCE.")
+    return sources
+
+
+@dataclass(frozen=True)
+class Study:
+    config: ConfigDict
+    folder: Path
+    store: DataStore
+    datasets: list[Choice]
+
+    def read(self, choice: Choice, split: str) -> list[Example]:
+        data = self.config.data
+        return self.store.read(
+            choice, split, data.train_limit if split == "train" else data.eval_limit
+        )
+
+    def once(self, key: list[Any], compute: Callable[[], Any]) -> Any:
+        """The JSON value that `compute` gives, kept under `key` for when the study resumes."""
+        path = self.folder / "parts" / f"{files.json_digest(key)[:20]}.json"
+        if not path.exists():
+            files.write_json(path, {"key": key, "value": compute()})
+        return files.read_json(path)["value"]
+
+    def label_name_vectors(self, source: str) -> dict[str, np.ndarray]:
+        names = sorted({plain_name(label) for c in self.datasets for label in c.spec.labels})
+        vectors = self.once(["names", source], lambda: open_name_vectors(source)(names).tolist())
+        return dict(zip(names, np.array(vectors), strict=True))
+
+    def recipe(self, name: str, changes: Mapping[str, Any]) -> ConfigDict:
+        """A named recipe, with whatever the user changed in the study, and then `changes`."""
+        recipe = config_lib.get_config(name)
+        recipe.update_from_flattened_dict(
+            config_lib.changed_from_defaults(self.config) | {**changes}
+        )
+        return recipe
+
+    def trained(self, name: str, recipe: ConfigDict) -> Path:
+        """The run's folder. Once it is finished only its best weights are kept, to save disk."""
+        folder = self.folder / "runs" / name
+
+        def run() -> dict[str, Any]:
+            log.info(f"Training {name}.")
+            return train(recipe, folder)
+
+        self.once(["trained", name], run)
+        if (folder / checkpoint.LATEST).exists():
+            shutil.rmtree(folder / checkpoint.LATEST)
+        return folder
+
+
+def entry(system: str, choice: Choice, seed: int, score: Mapping[str, Any]) -> dict[str, Any]:
+    """One item of `scores` in results.json."""
+    identity = {"system": system, "dataset": choice.spec.name, "variant": choice.variant}
+    return {**identity, "seed": seed, **score}

@@ -1,0 +1,1 @@
+"""What a model learns: its features, its outputs and its loss."""

@@ -1,0 +1,135 @@
+"""Stance classification over several datasets, each with labels of its own."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from stance_jax.data.pipeline import Batch
+from stance_jax.models.attention import MASKED
+from stance_jax.models.dropout import Key
+from stance_jax.models.encoder import EncoderConfig
+from stance_jax.models.mole import Architecture, Mole
+from stance_jax.records import GROUPS, LabelSet
+from stance_jax.tasks.wording import Wording, require_placeholder
+
+
+def branch_log_probs(logits: jax.Array, mask: jax.Array) -> jax.Array:  # [E, B, L]
+    return jax.nn.log_softmax(jnp.where(mask, logits, MASKED))
+
+
+def mix(log_probs: jax.Array) -> jax.Array:  # [E, B, L] -> [B, L]
+    """The mean of the probabilities (eq. 1). With averaged logits one expert could veto."""
+    return jax.nn.logsumexp(log_probs, axis=0) - np.log(len(log_probs))
+
+
+def _cross_entropy(log_probs: jax.Array, label: jax.Array) -> jax.Array:  # [B, L], [B] -> [B]
+    return -jnp.take_along_axis(log_probs, label[:, None], axis=1)[:, 0]
+
+
+@dataclass(frozen=True)
+class StanceLoss:
+    """Eq. 7 of Hardalov et al. Returns per-example terms; the loop minimises "loss"."""
+
+    mixture_weight: float
+    adversary_weight: float
+
+    def __call__(self, model: Mole, batch: Batch, key: Key) -> dict[str, jax.Array]:
+        outputs, features = model(batch.packed, key), batch.features
+        log_probs = branch_log_probs(outputs.logits, features["label_mask"])
+        loss = _cross_entropy(mix(log_probs), features["label"])
+        terms = {}
+        if model.architecture.domains:
+            own = jnp.take_along_axis(log_probs, features["domain"][None, :, None], axis=0)[0]
+            terms = {"mixture": loss, "expert": _cross_entropy(own, features["label"])}
+            loss = self.mixture_weight * loss + (1 - self.mixture_weight) * terms["expert"]
+        if outputs.adversary_logits is not None:
+            guesses = jax.nn.log_softmax(outputs.adversary_logits)
+            terms["adversary"] = _cross_entropy(guesses, features["dataset"])
+            loss += self.adversary_weight * terms["adversary"]
+        return {"loss": loss, **terms}
+
+
+class Output(NamedTuple):
+    """One row of the label matrix."""
+
+    dataset: str  # Empty for a group that the datasets share.
+    label: str
+    group: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.dataset}__{self.label}" if self.dataset else self.label
+
+
+@dataclass(frozen=True)
+class StanceTask:
+    """Built from a config and label sets alone, so that restoring a run needs no data."""
+
+    label_sets: tuple[LabelSet, ...]
+    experts: bool
+    label_bias: bool
+    grouped_labels: bool
+    loss: StanceLoss
+    wording: Wording
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any], label_sets: Sequence[LabelSet]) -> "StanceTask":
+        task = config["task"]
+        templates = [
+            require_placeholder(task[key], f"task.{key}")
+            for key in ("topic_template", "claim_template")
+        ]
+        return cls(
+            label_sets=tuple(label_sets),
+            experts=config["model"]["experts"],
+            label_bias=config["model"]["head"] == "per_dataset",
+            grouped_labels=task["grouped_labels"],
+            loss=StanceLoss(task["mixture_weight"], task["adversary_weight"]),
+            wording=Wording(*templates),
+        )
+
+    @functools.cached_property
+    def domains(self) -> list[str]:
+        return sorted({label_set.domain for label_set in self.label_sets})
+
+    @functools.cached_property
+    def outputs(self) -> list[Output]:
+        if self.grouped_labels:
+            return [Output("", group, group) for group in GROUPS]
+        return [
+            Output(label_set.dataset, label, group)
+            for label_set in self.label_sets
+            for label, group in zip(label_set.labels, label_set.groups, strict=True)
+        ]
+
+    def outputs_of(self, label_set: LabelSet) -> list[int]:
+        """The output that stands for each of a training dataset's labels."""
+        if self.grouped_labels:
+            return [GROUPS.index(group) for group in label_set.groups]
+        return [i for i, output in enumerate(self.outputs) if output.dataset == label_set.dataset]
+
+    def architecture(self, encoder: EncoderConfig, dtype: str) -> Architecture:
+        return Architecture(
+            encoder=encoder,
+            labels=len(self.outputs) or 1,
+            domains=len(self.domains) if self.experts else 0,
+            adversary_classes=len(self.label_sets) if self.loss.adversary_weight else 0,
+            label_bias=self.label_bias,
+            dtype=dtype,
+        )
+
+    def features(self, label_set: LabelSet, labels: Sequence[str]) -> dict[str, np.ndarray]:
+        """What the loss needs besides the tokens, for examples of one dataset."""
+        outputs = dict(zip(label_set.labels, self.outputs_of(label_set), strict=True))
+        mask = np.isin(np.arange(len(self.outputs)), list(outputs.values()))
+        return {
+            "label": np.array([outputs[label] for label in labels], np.int32),
+            "label_mask": np.tile(mask, (len(labels), 1)),
+            "dataset": np.full(len(labels), self.label_sets.index(label_set), np.int32),
+            "domain": np.full(len(labels), self.domains.index(label_set.domain), np.int32),
+        }

@@ -1,0 +1,1 @@
+"""`fit`: from a table with some labelled rows to a run."""

@@ -1,0 +1,183 @@
+"""Cross-validates the candidates on a table's labelled rows, and keeps the best as a run."""
+
+import dataclasses
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stance_jax import checkpoint, files, metrics, sharding
+from stance_jax.data import tables
+from stance_jax.data.columns import Columns
+from stance_jax.errors import StanceError
+from stance_jax.inference import meanings, request
+from stance_jax.inference.loading import Fitted, Model
+from stance_jax.inference.readout import Readout
+from stance_jax.log import log
+from stance_jax.records import LabelRequest, row_key
+from stance_jax.training import run_folder
+from stance_jax.training.fitting import cost, labelled
+from stance_jax.training.fitting.candidates import Candidates, Learner
+from stance_jax.training.fitting.labelled import Labelled
+
+SUMMARY_FILE, OUT_OF_FOLD_FILE = "fit.json", "out_of_fold.csv"
+# From the simplest up, which is how ties are broken.
+MAJORITY, UNTRAINED, FROZEN, FINE_TUNED = "majority", "no_training", "frozen_features", "fine_tuned"
+
+
+@dataclass(frozen=True)
+class Options:
+    label_column: str
+    folds: int
+    minutes: float
+    fine_tune: str  # auto, always or never
+    seed: int
+
+
+def _untrained_readout(base: Model, data: Labelled, asked: LabelRequest) -> Readout | None:
+    """None where the base cannot be asked for these labels as it is."""
+    was_told_more = asked != LabelRequest(asked.labels)
+    is_nli = request.is_nli(base.network.blueprint.task)
+    try:
+        readout = base.readout(asked)
+    except StanceError as error:
+        if was_told_more:
+            raise
+        unclear = [label for label in data.labels if not meanings.group_of(label)] or data.labels
+        reason = f"--label_map or --describe must say what {', '.join(unclear)} mean"
+        log.info(f"Not tried without training: {reason if is_nli else error}")
+        return None
+    if readout.needs_target and not any(example.target for example in data.examples):
+        log.info("Not tried without training: that needs a target.")
+        return None
+    log.info(readout.explanation)
+    return readout
+
+
+def _learners(candidates: Candidates, options: Options) -> dict[str, Learner]:
+    learners = {MAJORITY: candidates.majority(), FROZEN: candidates.frozen()}
+    seconds, more = candidates.frozen_seconds(), candidates.fine_tuning_seconds(options.folds)
+    fits_in_time = options.fine_tune == "auto" and seconds + more <= 60 * options.minutes
+    if options.fine_tune == "always" or fits_in_time:
+        learners[FINE_TUNED] = candidates.fine_tuned()
+        seconds += more
+    elif options.fine_tune == "auto":
+        log.info(
+            f"Fine-tuning is left out: it would add {cost.in_words(more)}. "
+            "Allow it with --minutes or --fine_tune=always."
+        )
+    log.info(f"This will take {cost.in_words(seconds)}.")
+    return learners
+
+
+def _decide(data: Labelled, log_probs: np.ndarray) -> list[str]:
+    return [data.labels[i] for i in log_probs.argmax(1)]
+
+
+def _report(data: Labelled, log_probs: np.ndarray) -> dict[str, Any]:
+    gold = [example.label for example in data.examples]
+    return metrics.report(
+        metrics.confusion(gold, _decide(data, log_probs), data.labels), data.labels
+    )
+
+
+def _write_out_of_fold(
+    path: Path, data: Labelled, folds: np.ndarray, log_probs: np.ndarray
+) -> None:
+    header = ["row", "text", "target", "label", "fold", "prediction"]
+    parts = data.row_numbers, data.examples, folds.tolist(), _decide(data, log_probs)
+    rows = (
+        [number, *example, fold, label, *probabilities]
+        for number, example, fold, label, probabilities in zip(
+            *parts, np.exp(log_probs).round(8).tolist(), strict=True
+        )
+    )
+    tables.write_rows(path, [*header, *(f"p_{label}" for label in data.labels)], rows)
+
+
+def _save(folder: Path, manifest: dict[str, Any], fitted: Fitted, weights: Any) -> None:
+    if (folder / checkpoint.BEST).exists():  # Of an attempt that was killed before its summary.
+        shutil.rmtree(folder / checkpoint.BEST)
+    with checkpoint.Writer(folder / checkpoint.BEST, keep=1) as writer:
+        placed = sharding.place_state(weights, sharding.make_mesh())
+        writer.save(0, manifest | {"fitted": dataclasses.asdict(fitted)}, params=placed)
+
+
+def _choose_and_save(
+    base: Model,
+    data: Labelled,
+    candidates: Candidates,
+    fitted: Fitted,
+    options: Options,
+    folder: Path,
+) -> dict[str, Any]:
+    learners = _learners(candidates, options)
+    folds = labelled.assign_folds(data.classes, data.texts, options.folds, options.seed)
+    held_out = {name: labelled.cross_predict(folds, one.predict) for name, one in learners.items()}
+    if candidates.untrained:
+        held_out[UNTRAINED] = candidates.untrained_log_probs()
+    order = [name for name in (MAJORITY, UNTRAINED, FROZEN, FINE_TUNED) if name in held_out]
+    reports = {name: _report(data, held_out[name]) for name in order}
+    best = max(reports, key=lambda name: reports[name]["macro_f1"])
+
+    if best == UNTRAINED:  # It has learnt from no row, so every prediction is held out.
+        manifest = base.network.blueprint.manifest(base.config, base.datasets)
+        _save(folder, manifest, fitted, base.network.weights)
+    else:
+        keys = (row_key(example.text, example.target) for example in data.examples)
+        fitted = dataclasses.replace(
+            fitted,
+            request=LabelRequest(),
+            out_of_fold=dict(zip(keys, held_out[best].tolist(), strict=True)),
+        )
+        manifest = candidates.blueprint.manifest(candidates.recipe.to_dict(), [])
+        _save(folder, manifest, fitted, learners[best].build(np.arange(len(folds))))
+    if best == MAJORITY:
+        log.warning("Nothing beat the majority class. Label more rows, or try another --model.")
+    _write_out_of_fold(folder / OUT_OF_FOLD_FILE, data, folds, held_out[best])
+    return {"best": best, "candidates": reports}
+
+
+def fit(
+    base: Model,
+    table: tables.Table,
+    columns: Columns,
+    asked: LabelRequest,
+    options: Options,
+    folder: Path,
+) -> dict[str, Any]:
+    """Returns the best candidate's name, and each one's cross-validated scores."""
+    is_nli = request.is_nli(base.network.blueprint.task)
+    data = labelled.read(
+        table, columns.reader(table, base.fitted.target), options.label_column, is_nli
+    )
+    if any(row_key(e.text, e.target) in base.fitted.out_of_fold for e in data.examples):
+        raise StanceError(
+            "That model has already learnt from some of these rows, so they could not score it "
+            "fairly. Fit all your labelled rows from the model that it started from."
+        )
+    asked = dataclasses.replace(asked, labels=data.labels)
+    candidates = Candidates(base, data, asked, _untrained_readout(base, data, asked), options.seed)
+    if candidates.rows_cut:
+        log.info(f"Rows cut to {candidates.blueprint.max_length} tokens: {candidates.rows_cut}.")
+
+    described = {
+        **dataclasses.asdict(options),
+        "labels": files.json_digest(dataclasses.asdict(asked))[:8],
+    }
+    settings = candidates.recipe.to_dict() | {"fit": {**described, "model": base.identity[:8]}}
+    with run_folder.claim(
+        folder, settings, {"the labelled rows": files.json_digest(data.examples)}
+    ):
+        if not (folder / SUMMARY_FILE).exists():
+            needs_target = all(example.target for example in data.examples)
+            fitted = Fitted(
+                asked,
+                base.fitted.target if columns.target is None else columns.target,
+                needs_target,
+            )
+            summary = _choose_and_save(base, data, candidates, fitted, options, folder)
+            files.write_json(folder / SUMMARY_FILE, summary)
+        return files.read_json(folder / SUMMARY_FILE)

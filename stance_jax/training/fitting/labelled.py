@@ -1,0 +1,94 @@
+"""A table's labelled rows, and their folds."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stance_jax.data import columns
+from stance_jax.data.tables import Row, Table, cell_text
+from stance_jax.errors import StanceError
+from stance_jax.log import log
+from stance_jax.records import Example, label_key
+
+_FEW_EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Labelled:
+    examples: list[Example]
+    row_numbers: list[int]
+    labels: list[str]
+
+    @property
+    def classes(self) -> np.ndarray:
+        return np.array([self.labels.index(example.label) for example in self.examples])
+
+    @property
+    def texts(self) -> np.ndarray:
+        """A number for each text, equal for copies that differ only in case or spacing."""
+        numbers: dict[str, int] = {}
+        return np.array(
+            [numbers.setdefault(label_key(e.text), len(numbers)) for e in self.examples]
+        )
+
+
+def _check_classes(counts: Counter[str], column: str) -> None:
+    listed = ", ".join(f"{label} {count}" for label, count in sorted(counts.items())) or "none"
+    if len(counts) < 2:
+        raise StanceError(
+            f"Learning needs two or more labels, and the column {column!r} has: {listed}. "
+            "Label more rows."
+        )
+    log.info(f"Labelled rows: {counts.total()} ({listed}).")
+    if rare := [f"{label} ({n})" for label, n in counts.items() if n < _FEW_EXAMPLES]:
+        log.warning(f"Too few examples to learn or to score well: {', '.join(rare)}. Label more.")
+
+
+def read(
+    table: Table, read_row: Callable[[Row], tuple[str, str]], column: str, needs_target: bool
+) -> Labelled:
+    """With `needs_target`, a row without one is left out, unless no row has one."""
+    index = table.index(column)
+    found, seen = [], set()
+    for row in table.rows():
+        if (label := cell_text(row.cells[index])).strip():
+            found.append((row.number, Example(*read_row(row), label)))
+            seen.add(label_key(label))
+            columns.require_few_labels(len(seen), f"the column {column!r}")
+
+    needs_target = needs_target and any(example.target for _, example in found)
+    usable = [(n, e) for n, e in found if e.text.strip() and (e.target or not needs_target)]
+    if len(usable) < len(found):
+        log.warning(
+            f"Labelled rows left out for an empty text or target: {len(found) - len(usable)}."
+        )
+    spelling = columns.spellings(Counter(e.label for _, e in usable), f"the column {column!r}")
+    examples = [example._replace(label=spelling[example.label]) for _, example in usable]
+    counts = Counter(example.label for example in examples)
+    _check_classes(counts, column)
+    labelled = Labelled(examples, [number for number, _ in usable], sorted(counts))
+    if labelled.texts.max() == 0:
+        raise StanceError("Every labelled row has the same text. Check --text_column.")
+    return labelled
+
+
+def assign_folds(classes: np.ndarray, texts: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Each row's fold. Copies of a text share one, and each label is dealt out evenly.
+
+    scikit-learn's stratified splitters refuse the very small classes that users do bring.
+    """
+    _, first_row, group = np.unique(texts, return_index=True, return_inverse=True)
+    shuffled = np.random.default_rng(seed).permutation(len(first_row))
+    dealt = shuffled[np.argsort(classes[first_row][shuffled], kind="stable")]
+    return (np.argsort(dealt) % count)[group]
+
+
+def cross_predict(
+    folds: np.ndarray, predict: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """`predict(train rows, test rows)` for each fold, gathered in row order."""
+    tests: Sequence[np.ndarray] = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    parts = [predict(np.setdiff1d(np.arange(len(folds)), test), test) for test in tests]
+    return np.concatenate(parts)[np.argsort(np.concatenate(tests))]
