@@ -1,4 +1,4 @@
-"""Compares NLI hypotheses on dev splits. The best are the defaults in stance_jax/inference/nli.py.
+"""Compares NLI hypotheses on dev splits. The best is the default in stance_jax/inference/nli.py.
 
 python benchmarks/wordings.py --manual_dir=raw
 """
@@ -12,7 +12,6 @@ from stance_jax.data.store import DataStore
 from stance_jax.inference import evaluation, nli
 from stance_jax.inference.loading import open_model
 from stance_jax.records import DEFAULT_MODEL
-from stance_jax.tasks.wording import Wording, is_claim
 
 _MODEL = flags.DEFINE_string("model", DEFAULT_MODEL, "An NLI model.")
 _DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")
@@ -37,6 +36,11 @@ CANDIDATES = {
 }
 
 
+def is_claim(target: str) -> bool:
+    """Tells "Cats make the best pets" from "gun control", by length and final punctuation."""
+    return len(target.split()) >= 5 or target.endswith((".", "!", "?"))
+
+
 def main(_: list[str]) -> None:
     model = open_model(_MODEL.value, max_length=128).network
     outputs = model.blueprint.task.label_sets[0]
@@ -53,7 +57,7 @@ def main(_: list[str]) -> None:
                     if is_claim(e.target) == (kind == "claim")
                 ]
                 examples = examples[:: max(len(examples) // _ROWS.value, 1)][: _ROWS.value]
-                readout = nli.readout(outputs, choice.spec.labels, {}, Wording.always(template))
+                readout = nli.readout(outputs, choice.spec.labels, {}, template)
                 log_probs = evaluation.log_probs(model, readout, examples, choice.name)
                 scores.append(
                     float(metrics.macro_f1(evaluation.confusion(readout, log_probs, examples)))

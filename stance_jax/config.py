@@ -69,8 +69,7 @@ def defaults() -> ConfigDict:
                 "mixture_weight": 0.5,  # lambda, Hardalov et al., eq. 7
                 "adversary_weight": 0.01,  # gamma, eq. 7
                 "grouped_labels": False,
-                "topic_template": "{target}",
-                "claim_template": "{target}",
+                "target_template": "{target}",
             },
             "data": {
                 "datasets": "all",

@@ -20,15 +20,16 @@ log.setLevel(logging.INFO)
 log.propagate = False
 
 
-def progress(description: str, total: int, unit: str, done: int = 0) -> tqdm:
-    """A bar with the time left. It stays away for quick jobs and redraws seldom in a log file."""
+def progress(description: str, total: int, unit: str, done: int = 0, lasting: bool = False) -> tqdm:
+    """A bar with the time left. Unless `lasting`, it shows only while a slow job runs."""
     return tqdm(
         desc=description,
         total=total,
         initial=done,
         unit=unit,
         bar_format=_BAR,
-        delay=1,
+        leave=lasting,
+        delay=0 if lasting else 1,
         mininterval=0.2 if sys.stderr.isatty() else 10,
         smoothing=0.1,
         disable=not log.isEnabledFor(logging.INFO),

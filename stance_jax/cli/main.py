@@ -82,4 +82,6 @@ def main() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     for library in ("absl", "asyncio"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
+    # After a failed read, Orbax's abandoned coroutines would each print a traceback.
+    sys.unraisablehook = lambda unraisable: None
     sys.exit(run(sys.argv[1:]))

@@ -25,7 +25,6 @@ def log_probs(
 ) -> np.ndarray:
     texts, targets, _ = zip(*examples, strict=True)
     with progress(name, len(examples), "row") as bar:
-        bar.leave = False
         return readout.log_probs(model, texts, targets, bar.update)[0]
 
 

@@ -20,9 +20,9 @@ def export_model(name: str | Path, output: Path) -> None:
         labels = []
         log.info("MoLE's experts have no equal in transformers: writing its encoder alone.")
     elif labels:
-        wording = nli.HYPOTHESIS if request.is_nli(task) else task.wording
+        template = nli.HYPOTHESIS if request.is_nli(task) else task.template
         log.info(
-            f"Give the classifier the text and then {nli.show(wording)}, as a pair cut to "
+            f"Give the classifier the text and then {template!r}, as a pair cut to "
             f"{blueprint.max_length} tokens."
         )
     with files.whole(output.resolve()) as draft:

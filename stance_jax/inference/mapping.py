@@ -81,4 +81,4 @@ def readout(task: StanceTask, assigned: Mapping[str, Sequence[int]], title: str)
         for label, indices in assigned.items()
     ]
     explanation = "\n".join([f"{title}:", *lines])
-    return Readout.in_one_pass(task.wording, range(len(task.outputs)), assigned, explanation)
+    return Readout.in_one_pass(task.template, range(len(task.outputs)), assigned, explanation)

@@ -6,19 +6,18 @@ from stance_jax.errors import StanceError
 from stance_jax.inference.meanings import plain_name
 from stance_jax.inference.readout import Readout
 from stance_jax.records import DISCUSS, NEGATIVE, NEUTRAL, OTHER, POSITIVE, LabelSet
-from stance_jax.tasks.wording import Wording
+from stance_jax.tasks.wording import PLACEHOLDER
 
 NAME = "nli"
 # Chosen on dev splits by benchmarks/wordings.py.
-HYPOTHESIS = Wording(topic="I support {target}.", claim="{target}")
+HYPOTHESIS = "I support {target}."
 
 # For when one pass cannot tell the labels apart.
 _GROUP_HYPOTHESES = {
-    POSITIVE: HYPOTHESIS,
-    NEGATIVE: Wording("I oppose {target}.", "It is not true that {target}"),
-    DISCUSS: Wording.always("This text only discusses {target}"),
-    OTHER: Wording.always("This text is unrelated to {target}"),
-    NEUTRAL: Wording.always("I have no opinion on {target}"),
+    NEGATIVE: "I oppose {target}.",
+    DISCUSS: "This text only discusses {target}.",
+    OTHER: "This text is unrelated to {target}.",
+    NEUTRAL: "I have no opinion on {target}.",
 }
 _OUTPUT_GROUPS = {
     "entailment": POSITIVE,
@@ -37,19 +36,13 @@ def label_set(outputs: Sequence[str]) -> LabelSet | None:
     return LabelSet(NAME, NAME, tuple(outputs), groups)
 
 
-def show(wording: Wording) -> str:
-    if wording.topic == wording.claim:
-        return repr(wording.topic)
-    return f"{wording.topic!r} for a topic, {wording.claim!r} for a claim"
-
-
-def _one_pass(outputs: LabelSet, groups: Mapping[str, str], hypothesis: Wording) -> Readout | None:
+def _one_pass(outputs: LabelSet, groups: Mapping[str, str], hypothesis: str) -> Readout | None:
     roles = [group if group in (POSITIVE, NEGATIVE) else NEUTRAL for group in groups.values()]
     if len(set(roles)) < len(roles) or not set(roles) <= set(outputs.groups):
         return None
     sources = {label: [outputs.groups.index(r)] for label, r in zip(groups, roles, strict=True)}
     lines = [f"  {label} <- {outputs.labels[i].lower()}" for label, (i,) in sources.items()]
-    explanation = "\n".join([f"One pass a row, with the hypothesis {show(hypothesis)}:", *lines])
+    explanation = "\n".join([f"One pass a row, with the hypothesis {hypothesis!r}:", *lines])
     return Readout.in_one_pass(hypothesis, range(len(outputs.labels)), sources, explanation, True)
 
 
@@ -57,7 +50,7 @@ def readout(
     outputs: LabelSet,
     groups: Mapping[str, str],
     descriptions: Mapping[str, str],
-    hypothesis: Wording = HYPOTHESIS,
+    hypothesis: str = HYPOTHESIS,
 ) -> Readout:
     """One pass for labels that mean for, against and neither; else one hypothesis a label."""
     if vague := [label for label in groups if not groups[label] and label not in descriptions]:
@@ -71,10 +64,10 @@ def readout(
 
     defaults = _GROUP_HYPOTHESES | {POSITIVE: hypothesis}
     hypotheses = {
-        label: Wording.always(descriptions[label]) if label in descriptions else defaults[group]
+        label: descriptions[label] if label in descriptions else defaults[group]
         for label, group in groups.items()
     }
-    passes = sorted(set(hypotheses.values()), key=show)  # So that label order changes nothing.
+    passes = sorted(set(hypotheses.values()))  # So that label order changes nothing.
     for wording in passes:
         if len(alike := [label for label in hypotheses if hypotheses[label] == wording]) > 1:
             raise StanceError(
@@ -82,11 +75,11 @@ def readout(
                 f'--describe="{alike[0]}=A sentence about {{target}}.", or learn them with `fit`.'
             )
     entailment = outputs.groups.index(POSITIVE)
-    lines = [f"  {label} <- {show(wording)}" for label, wording in hypotheses.items()]
+    lines = [f"  {label} <- {wording!r}" for label, wording in hypotheses.items()]
     return Readout(
         passes=tuple(passes),
         visible=tuple(range(len(outputs.labels))),
         sources={label: [(passes.index(w), entailment)] for label, w in hypotheses.items()},
         explanation="\n".join(["One hypothesis a label:", *lines]),
-        needs_target=any(wording.needs_target for wording in passes),
+        needs_target=any(PLACEHOLDER in wording for wording in passes),
     )

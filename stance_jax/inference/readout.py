@@ -11,7 +11,7 @@ from stance_jax.inference import network
 from stance_jax.inference.network import Network
 from stance_jax.records import EMPTY_TARGET, EMPTY_TEXT, OK, LabelSet
 from stance_jax.tasks.stance import StanceTask
-from stance_jax.tasks.wording import Wording
+from stance_jax.tasks.wording import fill
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Readout:
     This one form covers a dataset's own labels, a label mapping and NLI hypotheses.
     """
 
-    passes: tuple[Wording, ...]
+    passes: tuple[str, ...]  # The template of each.
     visible: tuple[int, ...]  # The outputs that the softmax runs over.
     sources: Mapping[str, Sequence[tuple[int, int]]]  # label -> (pass, output)
     explanation: str = ""
@@ -34,20 +34,20 @@ class Readout:
     @classmethod
     def in_one_pass(
         cls,
-        wording: Wording,
+        template: str,
         visible: Sequence[int],
         outputs: Mapping[str, Sequence[int]],
         explanation: str = "",
         needs_target: bool = False,
     ) -> "Readout":
         sources = {label: [(0, i) for i in indices] for label, indices in outputs.items()}
-        return cls((wording,), tuple(visible), sources, explanation, needs_target)
+        return cls((template,), tuple(visible), sources, explanation, needs_target)
 
     @classmethod
     def own_labels(cls, task: StanceTask, label_set: LabelSet) -> "Readout":
         outputs = task.outputs_of(label_set)
         sources = {label: [i] for label, i in zip(label_set.labels, outputs, strict=True)}
-        return cls.in_one_pass(task.wording, outputs, sources)
+        return cls.in_one_pass(task.template, outputs, sources)
 
     def log_probs(
         self,
@@ -59,7 +59,7 @@ class Readout:
         """Every output's [passes, N, outputs] log-probability, and which texts were cut."""
         tokens = model.blueprint.encode(
             list(texts) * len(self.passes),
-            [wording(target) for wording in self.passes for target in targets],
+            [fill(template, target) for template in self.passes for target in targets],
         )
         mask = np.isin(np.arange(model.blueprint.architecture.labels), self.visible)
         scores = model.run(

@@ -10,7 +10,7 @@ from stance_jax.inference.readout import Readout
 from stance_jax.log import log
 from stance_jax.records import MAX_LABELS, LabelRequest, label_key
 from stance_jax.tasks.stance import StanceTask
-from stance_jax.tasks.wording import Wording, require_placeholder
+from stance_jax.tasks.wording import require_placeholder
 
 DEFAULT_LABELS = ("favor", "against", "none")
 _WORDS_IN_A_SENTENCE = 3
@@ -35,9 +35,7 @@ def _for_nli(task: StanceTask, labels: list[str], request: LabelRequest) -> Read
         for label in labels
         if not groups[label] and len(label.split()) >= _WORDS_IN_A_SENTENCE
     }
-    hypothesis = nli.HYPOTHESIS
-    if request.hypothesis:
-        hypothesis = Wording.always(require_placeholder(request.hypothesis, "The hypothesis"))
+    hypothesis = require_placeholder(request.hypothesis or nli.HYPOTHESIS, "The hypothesis")
     descriptions = sentences | by_label(request.descriptions, labels)
     return nli.readout(task.label_sets[0], groups, descriptions, hypothesis)
 
@@ -59,7 +57,7 @@ def _trained_labels(task: StanceTask, meanings_given: Mapping[str, str]) -> Read
         return None
     visible = sorted({i for indices in outputs.values() for i in indices})
     explanation = f"Labels as trained on {', '.join(datasets)}: {', '.join(outputs)}."
-    return Readout.in_one_pass(task.wording, visible, outputs, explanation)
+    return Readout.in_one_pass(task.template, visible, outputs, explanation)
 
 
 def _for_run(model: Network, labels: list[str], request: LabelRequest) -> Readout:

@@ -1,11 +1,12 @@
 """Each label's share of a table, corrected for the classifier's errors.
 
-This is prediction-powered inference with a tuned weight. Over the n gold rows among all N,
+This is prediction-powered inference. With labels as one-hot vectors, over the n gold rows among
+all N,
 
-    share = mean_n(gold) + weight * (mean_N(predicted) - mean_n(predicted)).
+    share = mean_n(gold) + weights @ (mean_N(predicted) - mean_n(predicted)).
 
-Any weight gives an unbiased share if the gold rows are a random sample that the classifier did
-not learn from. The weight of least variance is near 1 for a good classifier, 0 for a useless one.
+The weights of least variance are the rates of each gold label given each prediction. With them the
+shares lie between 0 and 1 and sum to 1, and a useless classifier leaves the gold rows' own shares.
 """
 
 from typing import Any, NamedTuple
@@ -42,22 +43,20 @@ def wilson(share: np.ndarray, rows: np.ndarray | float) -> tuple[np.ndarray, np.
 
 def estimate(confusion: np.ndarray, predicted: np.ndarray) -> Estimate:
     """From the gold rows' [L, L] counts, gold by predicted, and all rows' [L] predictions."""
-    n, total = confusion.sum(), predicted.sum()
-    gold, guessed, both = confusion.sum(1) / n, confusion.sum(0) / n, confusion.diagonal() / n
-    # One weight for all labels, so that the shares sum to 1.
-    spread = np.sum(guessed * (1 - guessed))
-    weight = np.clip(np.sum(both - gold * guessed) / spread, 0, 1) if spread else 0.0
-    share = np.clip(gold + weight * (predicted / total - guessed), 0, None)
-    share /= share.sum()
+    n, total, checked = confusion.sum(), predicted.sum(), confusion.sum(0)
+    gold_shares = confusion.sum(1, keepdims=True) / n
+    weights = np.where(checked > 0, confusion / np.maximum(checked, 1), gold_shares)
+    share = np.clip(weights @ (predicted / total), 0, 1)  # The formula above, simplified.
 
-    # Half a row is added to each cell of a label's 2 x 2 table: a sample that happens to show
-    # no error must not give an interval of no width.
-    smoothed = n + 4 * _PSEUDO_COUNT
-    gold, guessed = ((n * x + 2 * _PSEUDO_COUNT) / smoothed for x in (gold, guessed))
-    covariance = (n * both + _PSEUDO_COUNT) / smoothed - gold * guessed
-    gold_variance = gold * (1 - gold)
-    residual = gold_variance - 2 * weight * covariance + weight**2 * guessed * (1 - guessed)
-    variance = residual * (1 / n - 1 / total) + gold_variance / total
+    # Half a row is added to each count: a sample that happens to show no error must not give an
+    # interval of no width.
+    rates = (confusion + _PSEUDO_COUNT) / (checked + 2 * _PSEUDO_COUNT)
+    overall = (n * share + 3 * _PSEUDO_COUNT) / (n + 6 * _PSEUDO_COUNT)
+    unchecked = 1 / np.maximum(checked, 1) - 1 / np.maximum(predicted, 1)
+    gold_variance = overall * (1 - overall)
+    variance = (rates * (1 - rates)) @ (
+        (predicted / total) ** 2 * unchecked
+    ) + gold_variance / total
     # Wilson's interval, for as many gold rows as would give this variance alone.
     return Estimate(share, *wilson(share, gold_variance / variance))
 

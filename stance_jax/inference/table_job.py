@@ -15,6 +15,7 @@ from stance_jax import files
 from stance_jax.data import tables
 from stance_jax.data.columns import Columns
 from stance_jax.data.tables import Row, Table
+from stance_jax.errors import StanceError
 from stance_jax.inference import journal
 from stance_jax.inference.journal import Journal
 from stance_jax.inference.loading import Model
@@ -102,6 +103,8 @@ def label_table(
     model: Model, readout: Readout, table: Table, columns: Columns, output: Path, out_of_fold: bool
 ) -> None:
     read = columns.reader(table, model.fitted.target)
+    if readout.needs_target and columns.target is not None and not columns.target.strip():
+        raise StanceError('This model needs a target. Name one with --target="...".')
     added = added_columns(readout.labels)
     tables.check_output(output, table, added)
     log.info(readout.explanation)
@@ -109,7 +112,7 @@ def label_table(
     settings = [model.identity, repr(readout), blueprint.max_length, out_of_fold]
     with (
         journal.opened(output, files.json_digest(settings), files.file_digest(table.path)) as done,
-        progress("predicting", table.row_count, "row") as bar,
+        progress("predicting", table.row_count, "row", lasting=True) as bar,
     ):
         files.remove_drafts(output)  # Of an attempt that was killed; the journal is our lock.
         job = _Job(model, readout, out_of_fold, read, done, bar)

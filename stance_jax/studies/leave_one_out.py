@@ -45,7 +45,7 @@ def _run_fold(
     name = f"without_{held_out.spec.name}/{'groups' if grouped else 'labels'}/seed{seed}"
     model = open_model(study.trained(name, study.recipe("mole", changes))).network
     task = model.blueprint.task
-    unmasked = Readout.in_one_pass(task.wording, range(len(task.outputs)), {})
+    unmasked = Readout.in_one_pass(task.template, range(len(task.outputs)), {})
     return model, evaluation.log_probs(model, unmasked, study.read(held_out, "test"), held_out.name)
 
 

@@ -15,7 +15,7 @@ from stance_jax.models.dropout import Key
 from stance_jax.models.encoder import EncoderConfig
 from stance_jax.models.mole import Architecture, Mole
 from stance_jax.records import GROUPS, LabelSet
-from stance_jax.tasks.wording import Wording, require_placeholder
+from stance_jax.tasks.wording import require_placeholder
 
 
 def branch_log_probs(logits: jax.Array, mask: jax.Array) -> jax.Array:  # [E, B, L]
@@ -75,22 +75,18 @@ class StanceTask:
     label_bias: bool
     grouped_labels: bool
     loss: StanceLoss
-    wording: Wording
+    template: str  # How a target is written out for the model.
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any], label_sets: Sequence[LabelSet]) -> "StanceTask":
         task = config["task"]
-        templates = [
-            require_placeholder(task[key], f"task.{key}")
-            for key in ("topic_template", "claim_template")
-        ]
         return cls(
             label_sets=tuple(label_sets),
             experts=config["model"]["experts"],
             label_bias=config["model"]["head"] == "per_dataset",
             grouped_labels=task["grouped_labels"],
             loss=StanceLoss(task["mixture_weight"], task["adversary_weight"]),
-            wording=Wording(*templates),
+            template=require_placeholder(task["target_template"], "task.target_template"),
         )
 
     @functools.cached_property

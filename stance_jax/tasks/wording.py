@@ -1,39 +1,13 @@
-"""How a target is written out for the model."""
-
-from dataclasses import dataclass
+"""Templates in which `{target}` stands for the target. Other braces are plain text."""
 
 from stance_jax.errors import StanceError
 
 PLACEHOLDER = "{target}"
-_WORDS_IN_A_CLAIM = 5
 
 
-def is_claim(target: str) -> bool:
-    """Tells "Cats make the best pets" from "gun control", by length and final punctuation."""
-    return len(target.split(maxsplit=_WORDS_IN_A_CLAIM)) >= _WORDS_IN_A_CLAIM or target.endswith(
-        (".", "!", "?")
-    )
-
-
-@dataclass(frozen=True)
-class Wording:
-    """Templates in which `{target}` stands for the target. Other braces are plain text."""
-
-    topic: str = PLACEHOLDER
-    claim: str = PLACEHOLDER
-
-    @classmethod
-    def always(cls, template: str) -> "Wording":
-        return cls(template, template)
-
-    @property
-    def needs_target(self) -> bool:
-        return PLACEHOLDER in self.topic
-
-    def __call__(self, target: str) -> str:
-        if self.needs_target and not target:
-            return ""
-        return (self.claim if is_claim(target) else self.topic).replace(PLACEHOLDER, target)
+def fill(template: str, target: str) -> str:
+    """Empty, so that the text stands alone, where the template needs a target and has none."""
+    return "" if PLACEHOLDER in template and not target else template.replace(PLACEHOLDER, target)
 
 
 def require_placeholder(template: str, setting: str) -> str:

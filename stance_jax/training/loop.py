@@ -19,6 +19,7 @@ from stance_jax.inference.network import Blueprint, Network
 from stance_jax.log import log, progress
 from stance_jax.models.params import Params
 from stance_jax.records import Dataset
+from stance_jax.tasks.wording import fill
 from stance_jax.training import step as step_lib
 from stance_jax.training.run_folder import Recorder
 from stance_jax.training.step import Rates, State
@@ -74,7 +75,7 @@ class Loop:
         eval_every = settings.eval_every or self._plan.steps_per_epoch
         save_every = settings.checkpoint_every or eval_every
         lead = _LEAD.get(jax.default_backend(), _ACCELERATOR_LEAD)
-        with progress("training", self._total, "step", start) as bar:
+        with progress("training", self._total, "step", start, lasting=True) as bar:
             for step, batch in enumerate(self._batches(start), start + 1):
                 state = self._advance(state, batch, step)
                 is_last = step == self._total
@@ -93,7 +94,7 @@ class Loop:
         examples = [example for dataset in self._datasets for example in dataset.train]
         tokens = self._blueprint.encode(
             [example.text for example in examples],
-            [task.wording(example.target) for example in examples],
+            [fill(task.template, example.target) for example in examples],
         )
         parts = [task.features(d.label_set, [e.label for e in d.train]) for d in self._datasets]
         features = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

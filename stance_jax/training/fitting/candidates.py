@@ -15,7 +15,7 @@ from stance_jax.inference.readout import Readout
 from stance_jax.log import progress
 from stance_jax.models import params
 from stance_jax.records import Dataset, LabelRequest, LabelSet
-from stance_jax.tasks.wording import Wording
+from stance_jax.tasks.wording import fill
 from stance_jax.training import loop
 from stance_jax.training.fitting import cost, probe
 from stance_jax.training.fitting.labelled import Labelled
@@ -32,16 +32,15 @@ class Learner(NamedTuple):
 
 def _recipe(base: Model, asked: LabelRequest, seed: int) -> ConfigDict:
     blueprint = base.network.blueprint
-    wording = blueprint.task.wording
+    template = blueprint.task.template
     if request.is_nli(blueprint.task):
-        wording = Wording.always(asked.hypothesis) if asked.hypothesis else nli.HYPOTHESIS
+        template = asked.hypothesis or nli.HYPOTHESIS
     recipe = config_lib.plain_classifier()
     recipe.update_from_flattened_dict(
         {
             "seed": seed,
             "model.encoder": base.config["model"]["encoder"],
-            "task.topic_template": wording.topic,
-            "task.claim_template": wording.claim,
+            "task.target_template": template,
             "data.datasets": DATASET,
             "data.max_length": blueprint.max_length,
             "data.tf_data": False,  # A few hundred rows are not worth TensorFlow's start-up.
@@ -71,15 +70,16 @@ class Candidates:
         self.blueprint = Blueprint.from_config(
             self.recipe.to_dict(), [self._label_set], encoder, source.tokenizer
         )
-        wording = self.blueprint.task.wording
+        template = self.blueprint.task.template
         self._tokens = self.blueprint.encode(
-            [e.text for e in data.examples], [wording(e.target) for e in data.examples]
+            [e.text for e in data.examples], [fill(template, e.target) for e in data.examples]
         )
         self._heads: dict[bytes, Head] = {}
 
     def frozen_seconds(self) -> float:
         passes = 1 + (len(self.untrained.passes) if self.untrained and not self._is_linear else 0)
-        return passes * cost.forward_seconds(self.blueprint.architecture, len(self._tokens.ids))
+        reading = cost.forward_seconds(self.blueprint.architecture, len(self._tokens.ids))
+        return passes * reading + cost.head_seconds(self.blueprint.architecture, len(self._classes))
 
     def fine_tuning_seconds(self, folds: int) -> float:
         """The folds read all rows `folds` - 1 times an epoch, and the final model once more."""
@@ -132,7 +132,7 @@ class Candidates:
         return (
             readout is not None
             and not self._base.network.blueprint.task.experts
-            and readout.passes == (self.blueprint.task.wording,)
+            and readout.passes == (self.blueprint.task.template,)
             and all(len(sources) == 1 for sources in readout.sources.values())
         )
 
@@ -142,7 +142,7 @@ class Candidates:
         theirs = np.asarray(self._body["labels.kernel"])
         their_bias = np.asarray(self._body.get("labels.bias", np.zeros(theirs.shape[1])))
         mixing = np.zeros((theirs.shape[1], len(self._data.labels)))
-        if self.untrained and self.untrained.passes == (self.blueprint.task.wording,):
+        if self.untrained and self.untrained.passes == (self.blueprint.task.template,):
             for column, label in enumerate(self._data.labels):
                 for _, output in (sources := self.untrained.sources[label]):
                     mixing[output, column] = 1 / len(sources)

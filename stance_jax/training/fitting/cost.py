@@ -10,6 +10,7 @@ from stance_jax.models.mole import Architecture
 
 _SHARE_OF_PEAK = 0.6
 _COMPILE_SECONDS_PER_LAYER = 0.25
+_HEAD_SECONDS_PER_NUMBER = 3e-5
 _STEP_COST = 4  # A training step over a forward pass, with its padding and dropout.
 _FLOPS_PER_UPDATED_WEIGHT = 600  # Adam is bound by memory; this is the same time in arithmetic.
 
@@ -34,6 +35,11 @@ def _layer_weights(architecture: Architecture) -> int:
 def forward_seconds(architecture: Architecture, tokens: int) -> float:
     work = 2 * _layer_weights(architecture) * tokens / _flops_per_second(architecture.dtype)
     return work + _COMPILE_SECONDS_PER_LAYER * architecture.encoder.layers
+
+
+def head_seconds(architecture: Architecture, rows: int) -> float:
+    """Of fitting the linear head in every fold and for every penalty, which runs on the host."""
+    return _HEAD_SECONDS_PER_NUMBER * rows * architecture.encoder.width * architecture.labels
 
 
 def training_seconds(architecture: Architecture, tokens: int, steps: int) -> float:

@@ -1,0 +1,76 @@
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from stance_jax.cli import main
+from tests.helpers import assert_refused, python, tiny_flags, write_csv
+
+CHECKOUT = Path(__file__).parents[2]
+REPORT_IMPORTS = """
+import sys
+from stance_jax.cli import main
+status = main.run(sys.argv[1:])
+print("imported:", *(m for m in ("jax", "tensorflow", "transformers") if m in sys.modules))
+sys.exit(status)
+"""
+
+
+def heavy_imports(*arguments):
+    result = python("-c", REPORT_IMPORTS, *arguments)
+    assert result.returncode == 0, result.stderr
+    printed, _, imported = result.stdout.rpartition("imported:")
+    return printed, imported.split()
+
+
+@pytest.mark.parametrize("command", main.COMMANDS)
+def test_help_shows_that_commands_flags_and_imports_nothing_heavy(command):
+    printed, imported = heavy_imports(command, "--help")
+    assert not imported
+    assert printed.startswith(f"usage: stance-jax {command}")
+    assert ("--workdir:" in printed) == (command in ("train", "fit", "study"))
+    assert "--logtostderr" not in printed
+
+
+def test_predict_never_imports_tensorflow(mole_run, posts, tmp_path):
+    flags = [f"--model={mole_run}", f"--input={posts}", f"--output={tmp_path / 'out.parquet'}"]
+    assert heavy_imports("predict", *flags)[1] == ["jax", "transformers"]
+
+
+@pytest.mark.parametrize("command", ["score", "shares"])
+def test_score_and_shares_import_no_jax(tmp_path, command):
+    table = write_csv(tmp_path / "a.csv", [{"label": "a", "prediction": "a"}])
+    assert heavy_imports(command, f"--input={table}")[1] == []
+
+
+def test_mistyped_commands_get_a_message(cli):
+    assert_refused(cli("trian"), "Did you mean 'train'")
+    assert_refused(cli("prepare"), "--datasets is required")
+    assert_refused(cli("prepare", "--datasets=arc,", "fnc1"), "Unexpected argument 'fnc1'")
+    assert all(command in cli().out for command in main.COMMANDS)
+
+
+def test_the_wheel_trains_a_named_config_outside_the_checkout(roberta, tmp_path):
+    source = tmp_path / "source"
+    for folder in ("stance_jax", "configs"):
+        shutil.copytree(CHECKOUT / folder, source / folder)
+    for file in ("setup.py", "README.md"):
+        shutil.copy(CHECKOUT / file, source)
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", source], check=True, capture_output=True
+    )
+    with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+        shipped = set(wheel.namelist())
+    files = [p for p in (CHECKOUT / "stance_jax").rglob("*.*") if p.suffix != ".pyc"]
+    assert {str(path.relative_to(CHECKOUT)) for path in files} <= shipped
+
+    code = "import stance_jax.cli.main as cli; assert '/site/' in cli.__file__; cli.main()"
+    flags = tiny_flags(roberta, {"data.tf_data": True})
+    arguments = ["train", "--config=mole", "--workdir=run", *flags]
+    result = python("-c", code, *arguments, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site"))
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "run" / "best" / "6").is_dir()

@@ -1,0 +1,189 @@
+"""Our encoder against transformers' PyTorch models, and each shortcut against the plain way."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+import transformers
+
+import stance_jax
+from stance_jax.inference import network
+from stance_jax.inference.loading import open_model
+from stance_jax.models import attention, params, weight_names
+from stance_jax.models.dropout import dropout
+from stance_jax.models.reversal import reverse_gradient
+from tests import tiny
+from tests.helpers import packed_batch
+
+TEXTS = ["Love the new bike lanes", "No", "Remote work is lonely and it is ruining our team"]
+TARGETS = ["bike lanes", "nuclear power", "remote work"]
+
+
+def bound(model):
+    return params.bind(model.blueprint.architecture, model.weights)
+
+
+def hidden_states(model, texts, targets, max_length):
+    """Each example's [tokens, D] states, from packed rows with padding."""
+    tokens = model.blueprint.tokenizer.encode(texts, targets, max_length)
+    packed, layout = packed_batch(tokens)
+    encode = jax.jit(lambda w: params.bind(model.blueprint.architecture, w).encoder(packed))
+    hidden = np.asarray(encode(model.weights))
+    states = {}
+    for example, slot in zip(layout.examples[layout.is_real], layout.slots, strict=False):
+        row, number = divmod(slot, layout.starts.shape[1])
+        states[example] = hidden[row][layout.segments[row] == number + 1]
+    return [states[i] for i in range(len(texts))]
+
+
+def assert_matches_pytorch(name, model, texts, targets, max_length, tolerance):
+    inputs = transformers.AutoTokenizer.from_pretrained(name)(
+        texts, targets, padding=True, truncation=True, max_length=max_length, return_tensors="pt"
+    )
+    with torch.no_grad():
+        reference = transformers.AutoModel.from_pretrained(name)(**inputs).last_hidden_state
+    ours = hidden_states(model, texts, targets, max_length)
+    for states, theirs, mask in zip(ours, reference, inputs["attention_mask"], strict=True):
+        print(
+            f"{name}: {len(states)} tokens, {np.abs(states - theirs[mask == 1].numpy()).max():.1e}"
+        )
+        np.testing.assert_allclose(states, theirs[mask == 1], atol=tolerance, rtol=0)
+    return [len(states) for states in ours]
+
+
+@pytest.mark.parametrize(
+    ("family", "changes"),
+    [
+        ("roberta", {}),
+        ("bert", {}),
+        ("roberta", {"hidden_act": "relu", "layer_norm_eps": 1e-2, "num_hidden_layers": 1}),
+        ("bert", {"hidden_act": "gelu_new", "num_attention_heads": 2}),
+    ],
+)
+def test_hidden_states_match_pytorch(tmp_path, family, changes):
+    folder = tiny.save_model(tmp_path, family, **changes)
+    assert_matches_pytorch(folder, open_model(folder).network, TEXTS, TARGETS, 128, 1e-5)
+
+
+@pytest.mark.real_weights
+@pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "google-bert/bert-base-uncased"])
+def test_real_hidden_states_match_pytorch(name):
+    model = open_model(name).network
+    assert_matches_pytorch(name, model, TEXTS, TARGETS, 512, 2e-4)
+    essay = " ".join(row["text"] + "." for row in tiny.sample_rows())
+    assert assert_matches_pytorch(name, model, [essay], ["bike lanes"], 512, 2e-4) == [512]
+
+
+@pytest.mark.parametrize("family", ["roberta", "bert"])
+def test_gradients_match_pytorch(tmp_path, family):
+    folder = tiny.save_model(tmp_path, family, tiny.NLI_LABELS)
+    reference = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    inputs = tokenizer(TEXTS, TARGETS, padding=True, return_tensors="pt")
+    reference(**inputs, labels=torch.tensor([0, 1, 2])).loss.backward()
+    theirs = {name: weight.grad.numpy() for name, weight in reference.named_parameters()}
+
+    model = open_model(folder).network
+    packed, layout = packed_batch(model.blueprint.encode(TEXTS, TARGETS))
+
+    def loss(weights):
+        logits = params.bind(model.blueprint.architecture, weights)(packed).logits[0, :3]
+        return -jax.nn.log_softmax(logits)[np.arange(3), layout.examples[:3]].mean()
+
+    ours = jax.jit(jax.grad(loss))(model.weights)
+    config, prefix = model.blueprint.encoder, f"{family}."
+    names = weight_names.encoder_names(config, prefix) | weight_names.classifier_names(
+        config, prefix
+    )
+    assert names.keys() == ours.keys()
+    for name, gradient in ours.items():
+        expected = theirs[names[name]].T if name.endswith("kernel") else theirs[names[name]]
+        np.testing.assert_allclose(gradient, expected, atol=2e-6, rtol=1e-4, err_msg=name)
+
+
+def test_embed_is_the_mean_over_real_tokens(bert):
+    inputs = transformers.AutoTokenizer.from_pretrained(bert)(
+        TEXTS, padding=True, return_tensors="pt"
+    )
+    with torch.no_grad():
+        hidden = transformers.AutoModel.from_pretrained(bert)(**inputs).last_hidden_state
+    mask = inputs["attention_mask"][..., None]
+    model = stance_jax.load(bert)
+    np.testing.assert_allclose(model.embed(TEXTS), (hidden * mask).sum(1) / mask.sum(1), atol=1e-5)
+    assert model.embed([]).shape == (0, 32)
+
+
+def test_first_token_shortcut_gives_the_full_layer_and_its_gradients(roberta):
+    model = open_model(roberta).network
+    packed, layout = packed_batch(model.blueprint.encode(TEXTS, TARGETS))
+    probe = np.random.default_rng(0).normal(size=(len(layout.slots), 32)) * layout.is_real[:, None]
+
+    def shortcut(weights):
+        return params.bind(model.blueprint.architecture, weights).encoder.first_tokens(packed)
+
+    def plain(weights):
+        hidden = params.bind(model.blueprint.architecture, weights).encoder(packed)
+        return packed.by_example(jnp.take_along_axis(hidden, packed.starts[:, :, None], axis=1))
+
+    fast, slow = (
+        jax.jit(jax.value_and_grad(lambda w, f=f: (f(w) * probe).sum()))(model.weights)
+        for f in (shortcut, plain)
+    )
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=5e-5), fast, slow)
+
+
+def test_first_token_shortcut_holds_under_attention_dropout(roberta, monkeypatch):
+    # The same columns are dropped in both forms, after which the weights no longer sum to 1.
+    monkeypatch.setattr(attention, "dropout", lambda x, *_: x * (np.arange(x.shape[-1]) % 3) / 0.9)
+    model = open_model(roberta).network
+    packed, layout = packed_batch(model.blueprint.encode(TEXTS, TARGETS))
+    layer = bound(model).encoder.layers[0]
+    x = jax.random.normal(jax.random.key(0), (*packed.ids.shape, 32))
+    full = packed.by_example(
+        jnp.take_along_axis(layer(x, packed), packed.starts[..., None], axis=1)
+    )
+    real = layout.is_real
+    np.testing.assert_allclose(layer.first_tokens(x, packed)[real], full[real], atol=1e-5)
+
+
+def test_fused_attention_call_gives_the_plain_result_and_yields_to_dropout(roberta, monkeypatch):
+    model = open_model(roberta).network
+    packed, _ = packed_batch(model.blueprint.encode(TEXTS, TARGETS))
+    module, key = bound(model).encoder.layers[0].attention, jax.random.key(0)
+    x = jax.random.normal(key, (*packed.ids.shape, 32))
+    plain, dropped = module(x, packed, None), module(x, packed, key)
+    asked = []
+    monkeypatch.setattr(attention, "fused_kernel", lambda *shape: asked.append(shape) or "xla")
+    np.testing.assert_array_equal(module(x, packed, key), dropped)
+    assert not asked
+    np.testing.assert_allclose(module(x, packed, None), plain, atol=1e-5)
+    assert asked
+
+
+def test_bfloat16_stays_close_to_float32(nli):
+    model = open_model(nli).network
+    half = network.Network(dataclasses.replace(model.blueprint, dtype="bfloat16"), model.weights)
+    tokens = model.blueprint.encode(TEXTS, TARGETS)
+    exact, rounded = (m.run(network.log_probs, tokens, np.ones(3, bool)) for m in (model, half))
+    assert rounded.dtype == np.float32
+    assert 0 < np.abs(exact - rounded).max() < 0.03
+    assert {w.dtype for w in half.weights.values()} == {np.dtype(np.float32)}
+
+
+def test_dropout_has_its_rate_and_mean_and_ignores_added_rows():
+    key = jax.random.key(1)
+    dropped = np.asarray(dropout(jnp.ones((400, 501)), 0.1, key))
+    assert (dropped == 0).mean() == pytest.approx(0.1, abs=0.003)
+    assert dropped.mean() == pytest.approx(1, abs=0.004)
+    assert abs(np.corrcoef(dropped[:, :250].ravel(), dropped[:, 251:].ravel())[0, 1]) < 0.01
+    np.testing.assert_array_equal(dropout(jnp.ones((3, 501)), 0.1, key), dropped[:3])
+
+
+def test_reversal_is_the_identity_and_negates_exactly():
+    x = jax.random.normal(jax.random.key(0), (5, 7))
+    np.testing.assert_array_equal(reverse_gradient(x), x)
+    reversed_gradient = jax.grad(lambda x: jnp.sin(reverse_gradient(x)).sum())(x)
+    np.testing.assert_array_equal(reversed_gradient, -jax.grad(lambda x: jnp.sin(x).sum())(x))

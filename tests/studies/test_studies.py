@@ -1,0 +1,149 @@
+"""Every study, end to end on a tiny model and the sample."""
+
+import json
+
+import pytest
+
+from stance_jax import config
+from stance_jax.data import catalog
+from stance_jax.data.store import DataStore
+from stance_jax.studies import baselines, dataset_statistics, markdown, study
+from stance_jax.training import step
+from tests.helpers import assert_refused, tiny_flags
+
+SAMPLES = ["sample_posts", "sample_debates", "sample_news"]
+
+
+@pytest.fixture
+def run_study(cli, roberta, tmp_path):
+    def run(name, changes=None):
+        flags = tiny_flags(roberta, {"train.steps": 2, **(changes or {})})
+        return cli("study", f"--config={name}", *flags, workdir=tmp_path / name)
+
+    return run
+
+
+def results(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+def cells(folder):
+    return [(s["system"], s["dataset"], s["seed"]) for s in results(folder)["scores"]]
+
+
+def test_baselines_resume_and_take_more_seeds(run_study, tmp_path, monkeypatch):
+    result, folder = run_study("baselines"), tmp_path / "baselines"
+    assert result.out == (folder / "report.md").read_text()
+    scores = {(s["system"], s["dataset"]): s["macro_f1"] for s in results(folder)["scores"]}
+    assert scores["majority", "sample_debates"] == pytest.approx(100 / 3)
+    assert scores["logistic_regression", "sample_news"] > 50
+
+    monkeypatch.setattr(baselines, "_logistic_regression", lambda *_: pytest.fail("computed again"))
+    assert "±" in run_study("baselines", {"study.seeds": "0,1"}).out
+    assert len(set(cells(folder))) == 3 * 3 * 2
+    assert_refused(run_study("baselines", {"data.eval_limit": 5}), "holds a different run")
+
+
+def test_in_domain_trains_each_system_and_compiles_once_for_all_seeds(
+    run_study, tmp_path, monkeypatch
+):
+    assert "`train.steps` is `2` throughout" in run_study("in_domain", {"data.max_length": 8}).out
+    systems = ["multitask_bert", "multitask_roberta", "mole", "mole_no_dann", "mole_no_moe"]
+    assert cells(tmp_path / "in_domain") == [(s, d, 0) for s in systems for d in SAMPLES]
+    recipe = json.loads((tmp_path / "in_domain/runs/multitask_bert/seed0/run.json").read_text())[
+        "config"
+    ]
+    assert (recipe["train"]["warmup"], recipe["train"]["steps"]) == (0.1, 2)
+
+    compiled, trained, train = step.train_step._cache_size(), [], study.train
+    monkeypatch.setattr(study, "train", lambda c, f: trained.append(c.seed) or train(c, f))
+    run_study("in_domain", {"data.max_length": 8, "study.seeds": "0,1,2", "study.systems": "mole"})
+    assert trained == [1, 2]
+    assert step.train_step._cache_size() == compiled
+
+
+def test_the_held_out_dataset_is_read_only_to_score_a_finished_model(
+    run_study, tmp_path, bert, monkeypatch
+):
+    events, read, train = [], DataStore.read, study.train
+
+    def spy_read(self, choice, split, limit=0):
+        events.append((choice.name, split))
+        return read(self, choice, split, limit)
+
+    def spy_train(recipe, folder):
+        events.append("begin")
+        summary = train(recipe, folder)
+        events.append("end")
+        return summary
+
+    monkeypatch.setattr(DataStore, "read", spy_read)
+    monkeypatch.setattr(study, "train", spy_train)
+    changes = {"study.held_out": "sample_news", "study.label_vectors": f"mine={bert}"}
+    assert run_study("leave_one_out", changes).status == 0
+    assert cells(tmp_path / "leave_one_out") == [
+        (s, "sample_news", 0) for s in ("hard", "weak", "soft/mine")
+    ]
+    training = [
+        "begin",
+        *((name, split) for name in SAMPLES[:2] for split in ("train", "dev")),
+        "end",
+    ]
+    assert [e for e in events if e != ("sample_news", "test")] == training * 2
+    starts = [i for i, event in enumerate(events) if event == "begin"]
+    assert all(events[i : i + len(training)] == training for i in starts)
+    for run in tmp_path.glob("leave_one_out/runs/**/run.json"):
+        assert "sample_news" not in run.read_text() + (run.parent / "metrics.jsonl").read_text()
+
+
+def test_analysis_draws_every_figure(run_study, tmp_path):
+    scores = [
+        {"system": "weak", "dataset": d, "macro_f1": f}
+        for d, f in zip(SAMPLES, [75, 50, 45], strict=True)
+    ]
+    (tmp_path / "results.json").write_text(json.dumps({"scores": scores}))
+    report = run_study("analysis", {"study.held_out_results": tmp_path, "study.tsne_rows": 60}).out
+    found = results(tmp_path / "analysis")
+    assert found["statistics"]["sample_posts"]["test target"] == 100
+    assert found["statistics"]["sample_news"]["test target"] == 0
+    assert found["correlations"]["train rows"] == pytest.approx(1)
+    figures = sorted(path.name for path in (tmp_path / "analysis").glob("*.png"))
+    assert figures == ["datasets_seed0.png", "label_names_0.png", "traits.png", "vocabulary.png"]
+    assert all(f"({name})" in report for name in figures)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "word"),
+    [
+        ("mole", {}, "stance-jax train"),
+        ("baselines", {"study.systems": "svm"}, "'svm'"),
+        ("baselines", {"study.seeds": "a"}, "like 0,1,2"),
+        ("in_domain", {"model.encoder": "/absent"}, "no model folder"),
+        ("leave_one_out", {"data.datasets": "sample_news"}, "two or more"),
+        ("leave_one_out", {"study.label_vectors": "absent.vec"}, "no vector file"),
+    ],
+)
+def test_a_mistake_is_named_and_bars_no_later_attempt(run_study, tmp_path, name, changes, word):
+    assert_refused(run_study(name, changes), word)
+    assert not (tmp_path / name / "run.json").exists()
+
+
+def test_the_papers_mean_is_over_the_same_datasets():
+    ours = {("arc", 0): 60, ("arc", 1): 62, ("rumor", 0): 10, ("rumor", 1): 12}
+    scores = [
+        {"system": "mole", "dataset": d, "seed": s, "macro_f1": f} for (d, s), f in ours.items()
+    ]
+    lines = markdown.score_table(scores).splitlines()
+    assert lines[-2] == f"| **mean** | 36.00 ± 1.41 | {(63.17 + 67.24) / 2:.2f} |"
+    assert lines[-1] == "| mean without rumor | 61.00 ± 1.41 | 63.17 |"
+
+
+def test_reports_say_which_variant_was_used():
+    notes = markdown.conditions(config.get_config("baselines"), catalog.choose("iac1,vast/sound"))
+    assert "iac1 uses its published form." in notes
+    assert "vast uses its sound form" in notes
+
+
+def test_vocabulary_overlap_is_by_row_and_ignores_stop_words():
+    words = {"small": ["The", "cat"], "large": ["the", "cat", "dog", "Cat", "owl"]}
+    assert dataset_statistics.vocabulary_overlap(words) == [[1, 1], [0.25, 1]]
