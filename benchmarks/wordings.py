@@ -1,4 +1,4 @@
-"""Compares NLI hypotheses on dev splits. The best is the default in stance_jax/inference/nli.py.
+"""Compares NLI hypotheses, then entailment offsets, on dev splits. The best are the defaults.
 
 python benchmarks/wordings.py --manual_dir=raw
 """
@@ -8,16 +8,21 @@ import statistics
 from absl import app, flags
 
 from stance_jax import metrics
+from stance_jax.data.catalog import Choice
 from stance_jax.data.store import DataStore
 from stance_jax.inference import evaluation, nli
 from stance_jax.inference.loading import open_model
-from stance_jax.records import DEFAULT_MODEL
+from stance_jax.inference.network import Network
+from stance_jax.records import DEFAULT_MODEL, Example
 
 _MODEL = flags.DEFINE_string("model", DEFAULT_MODEL, "An NLI model.")
 _DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")
 _MANUAL_DIR = flags.DEFINE_string("manual_dir", "", "Raw files.")
-_ROWS = flags.DEFINE_integer("rows", 120, "Dev rows of each dataset.")
+_PARTS = flags.DEFINE_list("parts", ["templates", "offsets"], "What to compare.")
 
+TEMPLATE_ROWS, OFFSET_ROWS = 120, 200
+OFFSET_DATASETS = "semeval2016t6,mtsd,emergent,perspectrum"
+OFFSETS = [0, 1, 2, 2.5, 3, 4]
 CANDIDATES = {
     "topic": (
         "semeval2016t6,mtsd,argmin",
@@ -41,29 +46,49 @@ def is_claim(target: str) -> bool:
     return len(target.split()) >= 5 or target.endswith((".", "!", "?"))
 
 
+def print_row(name: str, scores: list[float]) -> None:
+    cells = " | ".join(f"{score:.1f}" for score in [*scores, statistics.fmean(scores)])
+    print(f"| {name} | {cells} |", flush=True)
+
+
+def scores_by_offset(
+    model: Network, choice: Choice, examples: list[Example], template: str, offsets: list[float]
+) -> list[float]:
+    outputs = model.blueprint.task.label_sets[0]
+    readouts = [
+        nli.readout(outputs, choice.spec.labels, {}, nli.Hypothesis(template, o)) for o in offsets
+    ]
+    log_probs = evaluation.log_probs(model, readouts[0], examples, choice.name)
+    return [float(metrics.macro_f1(evaluation.confusion(r, log_probs, examples))) for r in readouts]
+
+
+def compare_templates(model: Network, store: DataStore) -> None:
+    for kind, (datasets, templates) in CANDIDATES.items():
+        dev = []
+        for choice in store.prepare(datasets):
+            pool = store.read(choice, "dev", 3 * TEMPLATE_ROWS)
+            pool = [example for example in pool if is_claim(example.target) == (kind == "claim")]
+            dev.append((choice, pool[:: max(len(pool) // TEMPLATE_ROWS, 1)][:TEMPLATE_ROWS]))
+        print(f"| {kind} | {datasets.replace(',', ' | ')} | mean |")
+        for template in templates:
+            print_row(template, [scores_by_offset(model, *one, template, [0])[0] for one in dev])
+
+
+def compare_offsets(model: Network, store: DataStore) -> None:
+    columns = [
+        scores_by_offset(model, c, store.read(c, "dev", OFFSET_ROWS), nli.STANCE.template, OFFSETS)
+        for c in store.prepare(OFFSET_DATASETS)
+    ]
+    print(f"| offset | {OFFSET_DATASETS.replace(',', ' | ')} | mean |")
+    for offset, *scores in zip(OFFSETS, *columns, strict=True):
+        print_row(str(offset), scores)
+
+
 def main(_: list[str]) -> None:
     model = open_model(_MODEL.value, max_length=128).network
-    outputs = model.blueprint.task.label_sets[0]
     store = DataStore(_DATA_DIR.value, _MANUAL_DIR.value)
-    for kind, (datasets, templates) in CANDIDATES.items():
-        choices = list(store.prepare(datasets))
-        print(f"| {kind} | {' | '.join(choice.name for choice in choices)} | mean |")
-        for template in templates:
-            scores = []
-            for choice in choices:
-                examples = [
-                    e
-                    for e in store.read(choice, "dev", 3 * _ROWS.value)
-                    if is_claim(e.target) == (kind == "claim")
-                ]
-                examples = examples[:: max(len(examples) // _ROWS.value, 1)][: _ROWS.value]
-                readout = nli.readout(outputs, choice.spec.labels, {}, template)
-                log_probs = evaluation.log_probs(model, readout, examples, choice.name)
-                scores.append(
-                    float(metrics.macro_f1(evaluation.confusion(readout, log_probs, examples)))
-                )
-            cells = " | ".join(f"{score:.1f}" for score in [*scores, statistics.fmean(scores)])
-            print(f"| `{template}` | {cells} |", flush=True)
+    for part in _PARTS.value:
+        {"templates": compare_templates, "offsets": compare_offsets}[part](model, store)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 from ml_collections import ConfigDict
 
-from stance_jax.config import study_defaults
+from stance_jax.config import as_study, defaults
 
 
 def get_config() -> ConfigDict:
-    return study_defaults("analysis", tsne_rows=25_000, label_vectors="", held_out_results="")
+    return as_study(defaults(), "analysis", tsne_rows=25_000, label_vectors="", held_out_results="")

@@ -2,8 +2,8 @@
 
 from ml_collections import ConfigDict
 
-from stance_jax.config import study_defaults
+from stance_jax.config import as_study, defaults
 
 
 def get_config() -> ConfigDict:
-    return study_defaults("leave_one_out", held_out="", mappings="", label_vectors="")
+    return as_study(defaults(), "leave_one_out", held_out="", mappings="", label_vectors="")

@@ -11,7 +11,8 @@ from ml_collections import ConfigDict
 from stance_jax.errors import StanceError, first_line, unknown
 
 CHOICES = {
-    "task.name": ("stance",),
+    "task.name": ("stance", "setfit"),
+    "task.pair_input": ("joined", "apart"),
     "model.head": ("label_embeddings", "per_dataset"),
     "model.dtype": ("auto", "float32", "bfloat16"),
     "train.batch_by": ("domain", "dataset", "mixed"),
@@ -21,7 +22,9 @@ RANGES = {
     "task.mixture_weight": (0, 1),
     "task.adversary_weight": (0, math.inf),
     "data.max_length": (8, math.inf),
-    "data.train_limit": (0, math.inf),
+    "task.rounds": (1, math.inf),
+    "data.shots": (0, math.inf),
+    "data.shots_seed": (0, 2**31 - 1),
     "data.eval_limit": (0, math.inf),
     "train.batch_size": (1, math.inf),
     "train.learning_rate": (0, math.inf),
@@ -49,6 +52,13 @@ OPERATIONAL = {
     "study.label_vectors",
     "study.held_out_results",
     "study.tsne_rows",
+    "study.definitions",
+    "study.encodings",
+    "study.knowledge",
+    "study.pairs",
+    "study.nli_encoder",
+    "study.bi_encoder",
+    "study.bi_nli_encoder",
 }
 
 
@@ -70,13 +80,16 @@ def defaults() -> ConfigDict:
                 "adversary_weight": 0.01,  # gamma, eq. 7
                 "grouped_labels": False,
                 "target_template": "{target}",
+                "pair_input": "joined",
+                "rounds": 10,
             },
             "data": {
                 "datasets": "all",
                 "dir": "",
                 "manual_dir": "",
                 "max_length": 100,
-                "train_limit": 0,
+                "shots": 0,
+                "shots_seed": 42,
                 "eval_limit": 0,
                 "tf_data": True,
             },
@@ -107,17 +120,30 @@ def plain_classifier() -> ConfigDict:
     return config
 
 
-def study_defaults(name: str, **settings: Any) -> ConfigDict:
+def few_shot() -> ConfigDict:
+    """A plain classifier with the settings of Reuver et al. (2024), section 4.2."""
+    config = plain_classifier()
+    config.model.encoder = "FacebookAI/roberta-large"
+    config.data.shots = 100
+    config.data.max_length = 128
+    config.data.tf_data = False  # A hundred rows are not worth TensorFlow's start-up.
+    config.train.batch_size = 2
+    config.train.learning_rate = 1.6e-5
+    config.train.warmup = 0.1
+    config.train.epochs = 20
+    return config
+
+
+def as_study(config: ConfigDict, name: str, **settings: Any) -> ConfigDict:
     """A study: a recipe's keys, which apply to each of its runs, and its own under `study`."""
-    config = defaults()
     config.study = ConfigDict({"name": name, "seeds": "", **settings})
     return config
 
 
-def changed_from_defaults(config: ConfigDict) -> dict[str, Any]:
-    """The recipe keys, dotted, that are not at their default."""
-    values = dict(flatten(config.to_dict()))
-    return {k: values[k] for k, default in flatten(defaults().to_dict()) if values[k] != default}
+def changed_from(before: ConfigDict, config: ConfigDict) -> dict[str, Any]:
+    """The recipe keys, dotted, whose value in `config` is not the one in `before`."""
+    old, new = (dict(flatten(one.to_dict())) for one in (before, config))
+    return {key: new[key] for key, _ in flatten(defaults().to_dict()) if new[key] != old[key]}
 
 
 def _named_configs() -> dict[str, Path]:

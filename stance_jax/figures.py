@@ -14,9 +14,9 @@ _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.
 
 
 @contextlib.contextmanager
-def axes_saved_to(path: Path, width: float, height: float) -> Iterator[Any]:
+def axes_saved_to(path: Path, width: float, height: float, panels: int = 1) -> Iterator[Any]:
     with matplotlib.rc_context(_STYLE):  # A user's "$5 or $10" is text, not a formula.
         figure = Figure(figsize=(width, height), layout="constrained")
-        yield figure.subplots()
+        yield figure.subplots(1, panels, sharey=True)
         with files.whole(path) as draft:
             figure.savefig(draft, format=path.suffix[1:].lower(), dpi=130)

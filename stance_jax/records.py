@@ -3,12 +3,14 @@
 import hashlib
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 SPLITS = ("train", "dev", "test")
 MAX_LABELS = 50
+# The domains that are no source group. In both, the target is a second text.
+SAME_SIDE, NLI = "same_side", "nli"
 DEFAULT_MODEL = "FacebookAI/roberta-large-mnli"
 OK, EMPTY_TEXT, EMPTY_TARGET = "ok", "empty text", "empty target"
 _WHOLE_NUMBER = re.compile(r"-?\d+\.0")
@@ -28,6 +30,13 @@ class Example(NamedTuple):
     text: str
     target: str = ""
     label: str = ""
+    topic: str = ""  # Where the target is not the topic: there is none, or it is a second text.
+
+
+def inputs_of(examples: Iterable[Example]) -> tuple[list[str], list[str]]:
+    """The texts, and the targets."""
+    listed = list(examples)
+    return [example.text for example in listed], [example.target for example in listed]
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,7 @@ class LabelRequest:
     label_map: Mapping[str, str] = field(default_factory=dict)  # label -> what it means
     descriptions: Mapping[str, str] = field(default_factory=dict)  # label -> a sentence
     hypothesis: str = ""
+    pairs: bool = False  # Whether each row is two texts, to be compared.
 
 
 @dataclass(frozen=True)
@@ -82,6 +92,15 @@ def row_key(text: str, target: str) -> str:
     """Equal for copies of a row that differ only in case or spacing. It reveals no text."""
     both = f"{label_key(text)}\n{label_key(target)}"
     return hashlib.blake2b(both.encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+def text_key(text: str) -> str:
+    return row_key(text, "")
+
+
+def in_fixed_order(first: str, second: str) -> tuple[str, str]:
+    """A pair of texts, the same whichever was given first."""
+    return min(first, second), max(first, second)
 
 
 def as_text(value: Any) -> str:

@@ -1,5 +1,6 @@
 """Where arrays live. No layer knows about devices."""
 
+import contextlib
 from typing import Any
 
 import jax
@@ -7,9 +8,13 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+from stance_jax.errors import StanceError
+
 
 def make_mesh() -> Mesh:
     """A (data, model) mesh with every device on the data axis."""
+    if jax.process_count() > 1:
+        raise StanceError("Several hosts are not supported yet. Run on the devices of one host.")
     devices = np.array(jax.devices()).reshape(-1, 1)
     return Mesh(devices, ("data", "model"), axis_types=(AxisType.Auto, AxisType.Auto))
 
@@ -35,3 +40,8 @@ def compute_dtype(requested: str) -> str:
     capability = str(getattr(device, "compute_capability", "0")).split(".")[0]
     is_ampere_or_later = device.platform == "gpu" and capability.isdigit() and int(capability) >= 8
     return "bfloat16" if device.platform == "tpu" or is_ampere_or_later else "float32"
+
+
+def precision_of(dtype: str) -> contextlib.AbstractContextManager:
+    """Left alone, accelerators multiply float32 matrices with fewer bits."""
+    return jax.default_matmul_precision("highest" if dtype == "float32" else "default")

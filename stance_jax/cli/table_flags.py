@@ -46,6 +46,9 @@ def define_model_inputs(values: flags.FlagValues) -> None:
     shared_flags.string(values, "text_column", "text", "The texts.")
     shared_flags.string(values, "target_column", None, "Each row's target. By default `target`.")
     shared_flags.string(values, "target", None, 'One target for every row, or "" for none.')
+    shared_flags.string(
+        values, "pair_column", None, "A second text: do the two take the same side?"
+    )
     define_label_map(values)
     flags.DEFINE_multi_string(
         "describe", [], 'For an NLI model: "LABEL=A sentence about {target}."', flag_values=values
@@ -59,9 +62,15 @@ def define_model_inputs(values: flags.FlagValues) -> None:
 
 
 def columns(values: flags.FlagValues) -> Columns:
-    return Columns(values.text_column, values.target_column, values.target)
+    return Columns(values.text_column, values.target_column, values.target, values.pair_column)
 
 
 def label_request(values: flags.FlagValues, labels: str = "") -> LabelRequest:
     descriptions = shared_flags.pairs("describe", values.describe)
-    return LabelRequest(split_names(labels), label_map(values), descriptions, values.hypothesis)
+    return LabelRequest(
+        split_names(labels),
+        label_map(values),
+        descriptions,
+        values.hypothesis,
+        values.pair_column is not None,
+    )

@@ -1,7 +1,8 @@
 """Which examples form which batch, and in what shape."""
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -44,23 +45,29 @@ class BatchPlan:
 
 
 def training_layouts(
-    plan: BatchPlan, tokens: Tokens, start: int, stop: int, devices: int
+    planned: Iterable[np.ndarray], tokens: Tokens, batch_size: int, devices: int, texts: int = 1
 ) -> Iterator[Layout]:
-    """Packs each planned batch into one of a few row counts. More devices only add padding."""
+    """Packs each batch into one of a few row counts. More devices only add padding.
+
+    A batch lists `texts` sequences in a row for each of its examples.
+    """
     width = round_up(int(tokens.lengths.max()), 8)
-    stride = round_up(max(math.ceil(plan.batch_size / _ROW_COUNTS), 2), devices)
-    for examples in plan.batches(start, stop):
-        rows = fill_rows(examples, tokens.lengths, width)
+    stride = round_up(max(math.ceil(batch_size * texts / _ROW_COUNTS), 2), devices)
+    for sequences in planned:
+        rows = fill_rows(tokens.lengths[sequences], width)
         shape = round_up(len(rows), stride), width
-        yield lay_out(rows, tokens, shape, round_up(plan.batch_size, devices))
+        yield lay_out(rows, sequences, tokens, shape, round_up(batch_size, devices) * texts)
 
 
 def inference_layouts(tokens: Tokens, tokens_per_device: int, devices: int) -> Iterator[Layout]:
     """Every example once, with one compiled shape for each power of two in length."""
     widths = np.maximum(2 ** np.ceil(np.log2(tokens.lengths)).astype(int), _NARROWEST_ROW)
     for width in np.unique(widths).tolist():
-        rows = fill_rows(np.flatnonzero(widths == width), tokens.lengths, width)
+        members = np.flatnonzero(widths == width)
+        rows = fill_rows(tokens.lengths[members], width)
         count = max(tokens_per_device // width, 1) * devices
         for first in range(0, len(rows), count):
-            batch = rows[first : first + count]
-            yield lay_out(batch, tokens, (count, width), count * SLOTS_PER_ROW)
+            chosen, places = rows[first : first + count], itertools.count()
+            numbered = [[next(places) for _ in row] for row in chosen]
+            sequences = members[np.concatenate(chosen)]
+            yield lay_out(numbered, sequences, tokens, (count, width), count * SLOTS_PER_ROW)

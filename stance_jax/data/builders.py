@@ -39,6 +39,7 @@ class StanceBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  #
                     "index": np.int64,
                     "text": tfds.features.Text(),
                     "target": tfds.features.Text(),
+                    "topic": tfds.features.Text(),
                     "label": tfds.features.ClassLabel(names=list(spec.labels)),
                 }
             ),
@@ -113,5 +114,6 @@ def read(folder: Path, split: str) -> list[Example]:
             fields["text"].bytes_list.value[0].decode(),
             fields["target"].bytes_list.value[0].decode(),
             labels[fields["label"].int64_list.value[0]],
+            fields["topic"].bytes_list.value[0].decode(),
         )
     return examples

@@ -1,12 +1,14 @@
 """Every dataset by name. `NAME/VARIANT` picks a builder config other than the published one."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from stance_jax.data.readers import debates, news, sample, social_media, various
+from stance_jax.data import pairs, tables
+from stance_jax.data.readers import debates, news, nli, sample, social_media, various
 from stance_jax.data.spec import PUBLISHED, SOUND, DatasetSpec
 from stance_jax.errors import StanceError, unknown
-from stance_jax.records import split_names
+from stance_jax.records import SAME_SIDE, split_names
 
 # In the order of the paper's tables.
 BENCHMARK = (
@@ -27,7 +29,12 @@ BENCHMARK = (
     various.IBMCS,
     various.VAST,
 )
-SPECS = {spec.name: spec for spec in (*BENCHMARK, *sample.SAMPLES)}
+_PAIRED = ("ibmcs", "perspectrum", "argmin", "scd", "iac1", "arc", "semeval2016t6")
+SPECS = {spec.name: spec for spec in (*BENCHMARK, *sample.SAMPLES, nli.MULTI_NLI)}
+SPECS |= {
+    f"{SAME_SIDE}/{name}": pairs.spec_of(SPECS[name])
+    for name in (*_PAIRED, *(spec.name for spec in sample.SAMPLES))
+}
 
 
 class Choice(NamedTuple):
@@ -48,7 +55,13 @@ def _expand(name: str) -> list[Choice]:
         ]
     if name == "sample":
         return [Choice(spec) for spec in sample.SAMPLES]
-    dataset, _, variant = name.partition("/")
+    if Path(name).suffix.lower() in tables.SUFFIXES:
+        return [Choice(nli.spec_of_table(name))]
+    dataset, _, variant = (
+        (name, "", "") if name in SPECS or "/" not in name else name.rpartition("/")
+    )
+    if dataset == SAME_SIDE:
+        dataset = name
     if dataset not in SPECS:
         raise unknown("dataset", dataset, [*SPECS, "all", "sample"])
     if variant and variant not in SPECS[dataset].readers:
@@ -63,7 +76,10 @@ def choose(names: str | Sequence[str]) -> list[Choice]:
     return list(chosen.values())
 
 
-def require_one_variant_each(names: str) -> None:
-    datasets = [choice.spec.name for choice in choose(names)]
-    if twice := [name for name in datasets if datasets.count(name) > 1]:
+def require_compatible(names: str) -> None:
+    """Whether one model can be trained on all these datasets."""
+    specs = [choice.spec for choice in choose(names)]
+    if twice := [spec.name for spec in specs if specs.count(spec) > 1]:
         raise StanceError(f"data.datasets names two variants of {twice[0]}. Keep one.")
+    if len({spec.domain == SAME_SIDE for spec in specs}) > 1:
+        raise StanceError("data.datasets mixes pairs of texts with other datasets. Keep one kind.")

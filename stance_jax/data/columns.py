@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from stance_jax.data.tables import Row, Table, cell_text
 from stance_jax.errors import StanceError
 from stance_jax.log import log
-from stance_jax.records import MAX_LABELS, label_key, well_formed
+from stance_jax.records import MAX_LABELS, in_fixed_order, label_key, well_formed
 
 DEFAULT_TARGET_COLUMN = "target"
 
@@ -17,30 +17,45 @@ class Columns:
     text: str = "text"
     target_column: str | None = None
     target: str | None = None  # For every row; "" for no target at all.
+    pair: str | None = None  # The column of a second text, in place of a target.
 
     def __post_init__(self) -> None:
-        if self.target_column is not None and self.target is not None:
-            raise StanceError("Give --target or --target_column, not both.")
+        if [self.target_column, self.target, self.pair].count(None) < 2:
+            raise StanceError("Give only one of --target, --target_column and --pair_column.")
 
     @property
     def required(self) -> list[str]:
-        return [self.text, *([self.target_column] if self.target_column else [])]
+        return [self.text, *filter(None, [self.target_column, self.pair])]
 
-    def reader(self, table: Table, fallback: str | None = None) -> Callable[[Row], tuple[str, str]]:
-        """Reads a row's text and target. `fallback` serves where nothing names a target."""
+    def or_as_fitted(
+        self, table: Table, target_column: str | None, target: str | None
+    ) -> "Columns":
+        """Where no flag names a target, takes it from where `fit` did."""
+        if self != Columns(self.text):
+            return self
+        if target_column and table.has(target_column):
+            return Columns(self.text, target_column=target_column)
+        return Columns(self.text, target=target)
+
+    def reader(self, table: Table) -> Callable[[Row], tuple[str, str]]:
+        """Reads a row's text and its target, or its two texts."""
         text = table.index(self.text)
+        if self.pair is not None:
+            other = table.index(self.pair)
+            return lambda row: in_fixed_order(
+                cell_text(row.cells[text]), cell_text(row.cells[other])
+            )
+        if (shared := self.target) is not None:
+            return lambda row: (cell_text(row.cells[text]), shared.strip())
         column = self.target_column or DEFAULT_TARGET_COLUMN
-        if self.target is None and table.has(column):
-            target = table.index(column)
-            return lambda row: (cell_text(row.cells[text]), cell_text(row.cells[target]).strip())
-        shared = fallback if self.target is None else self.target
-        if shared is None:
+        if not table.has(column):
             raise StanceError(
                 f"{table.path} has no column {column!r}. Its columns are: "
                 f"{', '.join(table.columns)}. Name one with --target_column, or give every row "
                 'the same target with --target="...".'
             )
-        return lambda row: (cell_text(row.cells[text]), shared.strip())
+        target = table.index(column)
+        return lambda row: (cell_text(row.cells[text]), cell_text(row.cells[target]).strip())
 
 
 def spellings(counts: Mapping[str, int], column: str) -> dict[str, str]:

@@ -20,7 +20,7 @@ class Layout(NamedTuple):
     segments: Any
     starts: Any
     slots: Any
-    examples: Any  # [B] indices of the examples, row by row
+    examples: Any  # [B] indices of the examples
     is_real: Any  # [B]
 
 
@@ -28,9 +28,9 @@ def round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple
 
 
-def fill_rows(examples: np.ndarray, lengths: np.ndarray, width: int) -> list[list[int]]:
+def fill_rows(lengths: np.ndarray, width: int) -> list[list[int]]:
     """Fills one row after another, each time with the longest example that still fits."""
-    waiting = examples[np.argsort(lengths[examples], kind="stable")].tolist()
+    waiting = np.argsort(lengths, kind="stable").tolist()
     sizes = lengths[waiting].tolist()
     rows: list[list[int]] = []
     while waiting:
@@ -43,28 +43,31 @@ def fill_rows(examples: np.ndarray, lengths: np.ndarray, width: int) -> list[lis
 
 
 def lay_out(
-    rows: Sequence[Sequence[int]], tokens: Tokens, shape: tuple[int, int], batch_size: int
+    rows: Sequence[Sequence[int]],
+    sequences: np.ndarray,
+    tokens: Tokens,
+    shape: tuple[int, int],
+    batch_size: int,
 ) -> Layout:
-    """Spare rows and examples come last, and are marked as padding."""
+    """`rows` hold positions in `sequences`. Spare rows and places come last, as padding."""
     sources, positions, segments = np.zeros((3, *shape), np.int32)
     starts = np.zeros((shape[0], SLOTS_PER_ROW), np.int32)
-    slots, examples = np.zeros((2, batch_size), np.int32)
-    count = 0
+    slots = np.zeros(batch_size, np.int32)
     for r, row in enumerate(rows):
         start = 0
-        for slot, example in enumerate(row):
-            length = tokens.lengths[example]
+        for slot, place in enumerate(row):
+            length = tokens.lengths[sequences[place]]
             span = r, slice(start, start + length)
             positions[span] = np.arange(length)
-            sources[span] = positions[span] + tokens.offsets[example]
+            sources[span] = positions[span] + tokens.offsets[sequences[place]]
             segments[span] = slot + 1
             starts[r, slot] = start
-            slots[count], examples[count] = r * SLOTS_PER_ROW + slot, example
+            slots[place] = r * SLOTS_PER_ROW + slot
             start += length
-            count += 1
-    examples[count:] = examples[0]  # Padding mirrors the first example, labels included.
-    is_real = np.arange(batch_size) < count
-    return Layout(sources, positions, segments, starts, slots, examples, is_real)
+    is_real = np.arange(batch_size) < len(sequences)
+    slots[~is_real] = slots[0]  # Padding mirrors the first example, labels included.
+    examples = np.pad(sequences, (0, batch_size - len(sequences)), constant_values=sequences[0])
+    return Layout(sources, positions, segments, starts, slots, examples.astype(np.int32), is_real)
 
 
 def gather(

@@ -80,7 +80,8 @@ class Sources:
         instructions: str,
     ):
         self._dataset = dataset
-        self._scratch = scratch
+        self.scratch = scratch
+        self.folder = folder
         self._downloads = {name: d for d in downloads for name in d.provides or [d.filename]}
         self._fetch = fetch
         self._place = f"{folder}/" if folder else f"DIR/{dataset}/ and pass DIR as the manual_dir"
@@ -150,7 +151,7 @@ class Sources:
         return names[key] if isinstance(names, Mapping) else key
 
     def damaged(self, path: Path, fault: str) -> StanceError:
-        shown = path.name if path.is_relative_to(self._scratch) else path
+        shown = path.name if path.is_relative_to(self.scratch) else path
         return StanceError(
             f"{shown} {fault}. Put a good copy in {self._place}. {self._instructions}"
         )
@@ -164,7 +165,7 @@ class Sources:
                 self._found.setdefault(path.name, []).append(path)
 
     def _new_folder(self) -> Path:
-        folder = self._scratch / str(len(list(self._scratch.glob("*"))))
+        folder = self.scratch / str(len(list(self.scratch.glob("*"))))
         folder.mkdir(parents=True)
         return folder
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
-from stance_jax.data.sources import Download, Sources
+from stance_jax.data.sources import Download
 from stance_jax.records import Example, LabelSet
 
 Splits = dict[str, list[Example]]
-Reader = Callable[[Sources], Splits]
+# Given `Sources` or, for a dataset with a base, that one's splits or path.
+Reader = Callable[[Any], Splits]
 
 PUBLISHED, SOUND = "published", "sound"
 FORMAT_VERSION = "1.0.0"  # Of prepared data.
@@ -29,6 +32,9 @@ class DatasetSpec:
     # Readers that mend a fault of the published preparation.
     variants: Mapping[str, Reader] = field(default_factory=dict)
     caveat: str = ""  # Why scores on it cannot be set beside the paper's.
+
+    # For a dataset that is worked out when read, and never stored: what it is made from.
+    base: "DatasetSpec | Path | None" = None
 
     @property
     def label_set(self) -> LabelSet:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import filelock
 import numpy as np
@@ -11,7 +12,7 @@ from stance_jax import environment, files
 from stance_jax.data import catalog, sources
 from stance_jax.data.catalog import Choice
 from stance_jax.data.readers import sample
-from stance_jax.data.spec import FORMAT_VERSION
+from stance_jax.data.spec import FORMAT_VERSION, PUBLISHED, DatasetSpec, Splits
 from stance_jax.errors import StanceError, first_line, unknown
 from stance_jax.log import log
 from stance_jax.records import SPLITS, Example
@@ -19,10 +20,16 @@ from stance_jax.records import SPLITS, Example
 _STAMP = "source.json"
 
 
+def _base_of(choice: Choice, base: DatasetSpec) -> Choice:
+    """Sound pairs come from the sound form of their dataset, where it has one."""
+    return Choice(base, choice.variant if choice.variant in base.readers else PUBLISHED)
+
+
 class DataStore:
     def __init__(self, data_dir: str | Path = "", manual_dir: str | Path = ""):
         self._root = Path(data_dir).expanduser() if data_dir else environment.cache_dir() / "data"
         self._manual = Path(manual_dir).expanduser() if manual_dir else None
+        self._derived: dict[str, Splits] = {}
         if self._manual and not self._manual.is_dir():
             raise StanceError(
                 f"The manual_dir {self._manual} is not a folder. It should hold a folder of raw "
@@ -49,32 +56,52 @@ class DataStore:
             log.warning(f"Missing, and left out: {', '.join(missing)}.")
 
     def sizes(self, choice: Choice) -> dict[str, int]:
+        if choice.spec.base:
+            return {split: len(self.read(choice, split)) for split in SPLITS}
         info = files.read_json(self._folder(choice) / "dataset_info.json")
         sizes = {split["name"]: sum(map(int, split["shardLengths"])) for split in info["splits"]}
         return {split: sizes[split] for split in SPLITS}
 
     def fingerprint(self, choice: Choice) -> str:
         """Equal for equal rows, wherever and whenever they were prepared."""
+        if isinstance(base := choice.spec.base, Path):
+            return files.file_digest(base)
+        if base:
+            return self.fingerprint(_base_of(choice, base))
         return files.read_json(self._folder(choice) / _STAMP)["fingerprint"]
 
     def read(self, choice: Choice, split: str, limit: int = 0) -> list[Example]:
         """A prepared split in its source's order; with `limit`, a fixed random part of it."""
-        from stance_jax.data import builders  # TFDS is slow to import.
-
         if split not in SPLITS:
             raise unknown("split", split, SPLITS)
+        examples = self._derive(choice)[split] if choice.spec.base else self._load(choice, split)
+        if limit:
+            kept = np.sort(np.random.default_rng(0).permutation(len(examples))[:limit])
+            return [examples[i] for i in kept]
+        return examples
+
+    def _load(self, choice: Choice, split: str) -> list[Example]:
+        from stance_jax.data import builders  # TFDS is slow to import.
+
         folder = self._folder(choice)
         try:
-            examples = builders.read(folder, split)
+            return builders.read(folder, split)
         except Exception as error:  # TFDS and ArrayRecord raise errors of many kinds.
             raise StanceError(
                 f"The prepared data in {folder} is damaged ({first_line(error)}). "
                 "Delete that folder and prepare it again."
             ) from error
-        if limit:
-            kept = np.sort(np.random.default_rng(0).permutation(len(examples))[:limit])
-            return [examples[i] for i in kept]
-        return examples
+
+    def _derive(self, choice: Choice) -> Splits:
+        if choice.name not in self._derived:
+            source: Any = choice.spec.base
+            if isinstance(source, DatasetSpec):
+                source = {split: self._load(_base_of(choice, source), split) for split in SPLITS}
+            splits = choice.spec.readers[choice.variant](source)
+            if empty := [split for split in SPLITS if not splits[split]]:
+                raise StanceError(f"{choice.name} has no {empty[0]} rows. It needs more data.")
+            self._derived[choice.name] = splits
+        return self._derived[choice.name]
 
     def _folder(self, choice: Choice) -> Path:
         return self._root / choice.spec.name / choice.variant / FORMAT_VERSION
@@ -89,6 +116,12 @@ class DataStore:
         return stamp.exists() and signature in (None, files.read_json(stamp)["signature"])
 
     def _prepare(self, choice: Choice) -> None:
+        if base := choice.spec.base:
+            self._derived.pop(choice.name, None)
+            if isinstance(base, DatasetSpec):
+                self._prepare(_base_of(choice, base))
+            self._derive(choice)
+            return
         # TFDS ignores changed sources while name and version stay the same, so we track them.
         source_folder = self._source_folder(choice)
         signature = sources.signature(source_folder) if source_folder else None

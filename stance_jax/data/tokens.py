@@ -14,6 +14,7 @@ from stance_jax.records import well_formed
 
 _CHARACTERS_PER_TOKEN = 8  # Twice what English needs; a shortfall is noticed and made good.
 _TEXTS_PER_CALL = 4096
+_FEWEST_TEXT_TOKENS = 16
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,12 @@ class Tokens:
     was_cut: np.ndarray  # [N]
 
 
-def _share_room(text: int, target: int, room: int) -> tuple[int, int]:
-    """Trims the longer side first, as the paper does. A short target is thus always whole."""
+def _share_room(text: int, target: int, room: int, keep_target: bool) -> tuple[int, int]:
+    """Trims the longer side first, as the paper does, unless the target is to be kept."""
     if text + target <= room:
         return text, target
+    if keep_target and target <= room - _FEWEST_TEXT_TOKENS:
+        return room - target, target
     if text > target:
         target = min(target, room // 2)
         return room - target, target
@@ -81,7 +84,13 @@ class Tokenizer:
     def save(self, folder: Path) -> None:
         self._tokenizer.save_pretrained(folder)
 
-    def encode(self, texts: Sequence[str], targets: Sequence[str], max_length: int) -> Tokens:
+    def encode(
+        self,
+        texts: Sequence[str],
+        targets: Sequence[str],
+        max_length: int,
+        keep_target: bool = False,
+    ) -> Tokens:
         """The text, then the target. With an empty target, one segment."""
         pieces = self._leading_pieces(list({*texts, *targets}), max_length)
         single_room = max_length - len(self._open) - len(self._close)
@@ -90,7 +99,7 @@ class Tokenizer:
         for i, (text, target) in enumerate(zip(texts, targets, strict=True)):
             first, second = pieces[text], pieces[target]
             between = self._between if second else []
-            kept = _share_room(len(first), len(second), single_room - len(between))
+            kept = _share_room(len(first), len(second), single_room - len(between), keep_target)
             head = self._open + first[: kept[0]] + (between or self._close)
             tail = second[: kept[1]] + self._close if second else []
             ids += head

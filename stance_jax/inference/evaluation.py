@@ -17,13 +17,13 @@ from stance_jax.inference.name_vectors import NameVectors
 from stance_jax.inference.network import Network
 from stance_jax.inference.readout import Readout
 from stance_jax.log import log, progress
-from stance_jax.records import SPLITS, Example, LabelSet
+from stance_jax.records import NLI, SAME_SIDE, SPLITS, Example, LabelSet, inputs_of
 
 
 def log_probs(
     model: Network, readout: Readout, examples: Sequence[Example], name: str
 ) -> np.ndarray:
-    texts, targets, _ = zip(*examples, strict=True)
+    texts, targets = inputs_of(examples)
     with progress(name, len(examples), "row") as bar:
         return readout.log_probs(model, texts, targets, bar.update)[0]
 
@@ -63,9 +63,11 @@ def _readout(
     model: Network, label_set: LabelSet, method: str, vectors: NameVectors
 ) -> tuple[Readout, str]:
     task = model.blueprint.task
-    if request.is_nli(task):
+    request.require_fitting_input(task, pairs=label_set.domain == SAME_SIDE)
+    if task.is_nli:
         groups = dict(zip(label_set.labels, label_set.groups, strict=True))
-        return nli.readout(task.label_sets[0], groups, {}), "nli"
+        hypothesis = nli.SECOND_TEXT if label_set.domain in (SAME_SIDE, NLI) else nli.STANCE
+        return nli.readout(task.label_sets[0], groups, {}, hypothesis), "nli"
     if label_set in task.label_sets:
         return Readout.own_labels(task, label_set), "none"
     return mapped_readout(model, label_set, method, vectors), method

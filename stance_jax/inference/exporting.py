@@ -2,31 +2,52 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from stance_jax import files
 from stance_jax.errors import StanceError
-from stance_jax.inference import nli, request
-from stance_jax.inference.loading import open_model
+from stance_jax.inference.loading import Model, open_model
+from stance_jax.inference.readout import Readout
 from stance_jax.log import log
 from stance_jax.models import export
+from stance_jax.models.params import Params
+
+
+def _readout(model: Model) -> Readout | None:
+    """The labels to export. None where one linear head cannot give them."""
+    task = model.network.blueprint.task
+    if task.experts or task.sentences or not task.outputs:
+        return None
+    if model.fitted.request.labels:  # `fit` kept the model untrained, with the user's labels.
+        readout = model.readout(model.fitted.request)
+        is_linear = all(len(sources) == 1 for sources in readout.sources.values())
+        return readout if is_linear and len(readout.passes) == 1 else None
+    names = [output.label if len(task.label_sets) == 1 else output.name for output in task.outputs]
+    return Readout.in_one_pass(task.template, (), {name: [i] for i, name in enumerate(names)})
+
+
+def _head(weights: Params, readout: Readout) -> Params:
+    kernel = np.asarray(weights["labels.kernel"])
+    bias = np.asarray(weights.get("labels.bias", np.zeros(kernel.shape[1])))
+    kept = [output for ((_, output),) in readout.sources.values()]
+    return {"labels.kernel": kernel[:, kept], "labels.bias": np.float32(bias[kept] + readout.bias)}
 
 
 def export_model(name: str | Path, output: Path) -> None:
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise StanceError(f"{output} exists already. Name a new or empty folder.")
     model = open_model(name)
-    blueprint, task = model.network.blueprint, model.network.blueprint.task
-    labels = [out.label if len(task.label_sets) == 1 else out.name for out in task.outputs]
-    if task.experts:
-        labels = []
-        log.info("MoLE's experts have no equal in transformers: writing its encoder alone.")
-    elif labels:
-        template = nli.HYPOTHESIS if request.is_nli(task) else task.template
+    blueprint, weights = model.network.blueprint, model.network.weights
+    if readout := _readout(model):
+        weights = weights | _head(weights, readout)
         log.info(
-            f"Give the classifier the text and then {template!r}, as a pair cut to "
-            f"{blueprint.max_length} tokens."
+            f"Give the classifier the text and then {readout.passes[0]!r}, as a pair cut to "
+            f"{blueprint.max_length} tokens. For two texts, average the logits of both orders."
         )
+    else:
+        log.info("This model's head has no equal in transformers: writing its encoder alone.")
     with files.whole(output.resolve()) as draft:
         draft.mkdir()
-        export.save(draft, blueprint.encoder, model.network.weights, labels)
+        export.save(draft, blueprint.encoder, weights, readout.labels if readout else [])
         blueprint.tokenizer.save(draft)
     log.info(f"Wrote {output}.")

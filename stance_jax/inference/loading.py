@@ -14,10 +14,12 @@ from stance_jax.errors import StanceError
 from stance_jax.inference import nli, request
 from stance_jax.inference.network import Blueprint, Network
 from stance_jax.inference.readout import Readout
+from stance_jax.log import log
 from stance_jax.models import params, pretrained
-from stance_jax.records import DEFAULT_MODEL, LabelRequest, label_key, row_key
+from stance_jax.records import DEFAULT_MODEL, LabelRequest, label_key, row_key, text_key
 
 RUN_FILE = "run.json"
+FLAGS = 3
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,14 @@ class Fitted:
     """What `fit` leaves in a checkpoint besides the weights."""
 
     request: LabelRequest = field(default_factory=LabelRequest)
-    target: str | None = None  # Where all rows shared one.
+    # Where the target came from, for `predict` to look there again.
+    target: str | None = None
+    target_column: str | None = None
     needs_target: bool = False
     # By `row_key`: the log-probabilities of a model that had not seen that labelled row.
     out_of_fold: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    # By `text_key`: every text that this run, or a run that it started from, has learnt from.
+    learnt_texts: Sequence[str] = ()
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Fitted":
@@ -40,6 +46,11 @@ class Scored:
     probabilities: np.ndarray  # [N, labels]
     was_cut: np.ndarray  # [N]
     is_out_of_fold: np.ndarray  # [N]
+    is_in_sample: np.ndarray  # [N] learnt from, and with no held-out score to give
+
+    @property
+    def flags(self) -> np.ndarray:  # [N, FLAGS]
+        return np.column_stack([self.was_cut, self.is_out_of_fold, self.is_in_sample])
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,7 @@ class Model:
         """Labels that `fit` was told about keep their meanings, unless new ones are given."""
         self.require_classifier()
         stored = self.fitted.request
-        if stored.labels and asked == LabelRequest(asked.labels):
+        if stored.labels and asked == LabelRequest(asked.labels, pairs=stored.pairs):
             labels = asked.labels or stored.labels
             if {*map(label_key, labels)} == {*map(label_key, stored.labels)}:
                 asked = dataclasses.replace(stored, labels=labels)
@@ -76,16 +87,31 @@ class Model:
         out_of_fold: bool,
     ) -> Scored:
         """Scores (text, target) rows. Those that `fit` learnt from get their held-out scores."""
-        is_held_out = np.zeros(len(rows), bool)
+        is_held_out, is_in_sample = np.zeros((2, len(rows)), bool)
         if not rows:
-            return Scored(np.zeros((0, len(readout.labels))), is_held_out, is_held_out)
+            return Scored(np.zeros((0, len(readout.labels))), is_held_out, is_held_out, is_held_out)
         texts, targets = zip(*rows, strict=True)
         log_probs, was_cut = readout.log_probs(self.network, texts, targets, on_progress)
-        if out_of_fold and self.fitted.out_of_fold:
+        if out_of_fold and (learnt := set(self.fitted.learnt_texts)):
             for i, row in enumerate(rows):
                 if held_out := self.fitted.out_of_fold.get(row_key(*row)):
                     log_probs[0, i], is_held_out[i] = held_out, True
-        return Scored(readout.probabilities(log_probs), was_cut, is_held_out)
+                else:
+                    is_in_sample[i] = text_key(row[0]) in learnt
+        return Scored(readout.probabilities(log_probs), was_cut, is_held_out, is_in_sample)
+
+    def report(self, flag_counts: np.ndarray) -> None:
+        """Tells the user the sums of `Scored.flags`."""
+        cut, out_of_fold, in_sample = map(int, flag_counts)
+        if cut:
+            log.info(f"Rows cut to {self.network.blueprint.max_length} tokens: {cut}.")
+        if out_of_fold:
+            log.info(f"Rows that `fit` learnt from, predicted out of fold: {out_of_fold}.")
+        if in_sample:
+            log.warning(
+                f"Rows learnt with another target or in an earlier fit: {in_sample}. "
+                "Their gold labels would make `score` and `shares` too confident."
+            )
 
 
 def _open_run(step: Path, max_length: int) -> Model:
@@ -105,7 +131,7 @@ def _open_pretrained(name: str, max_length: int) -> Model:
     source = pretrained.load(name)
     settings = config.plain_classifier()
     settings.model.encoder = name
-    settings.data.max_length = max_length or source.config.max_length
+    settings.data.max_length = max_length or source.max_length
     label_set = nli.label_set(source.labels)
     tokenizer = Tokenizer(source.folder, source.config.vocabulary, source.config.token_types)
     blueprint = Blueprint.from_config(
@@ -113,7 +139,7 @@ def _open_pretrained(name: str, max_length: int) -> Model:
     )
     given, refusal = source.params, ""
     if not label_set:
-        given = source.encoder_params()
+        given = params.without_labels(source.params)
         what = (
             f"has the outputs {', '.join(source.labels)}, which its config.json does not name as "
             "entailment, neutral and contradiction"

@@ -1,5 +1,6 @@
 """Which label group a common label name belongs to."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from stance_jax.errors import StanceError, unknown
@@ -8,10 +9,12 @@ from stance_jax.records import DISCUSS, NEGATIVE, NEUTRAL, OTHER, POSITIVE, labe
 _NAMES = {
     POSITIVE: "positive, for, favor, favors, favour, favours, in favor, in favour, in favor of, "
     "in favour of, favorable, favourable, pro, agree, agrees, support, supports, supportive, "
-    "supporting, endorse, endorses, approve, approves, argument for, yes",
+    "supporting, endorse, endorses, approve, approves, argument for, yes, same, "
+    "same side",
     NEGATIVE: "negative, against, anti, con, contra, disagree, disagrees, oppose, opposes, "
     "opposed, opposing, unfavorable, unfavourable, undermine, undermines, deny, denies, refute, "
-    "refutes, reject, rejects, disapprove, disapproves, critical, argument against, no",
+    "refutes, reject, rejects, disapprove, disapproves, critical, argument against, no, "
+    "different, different side",
     DISCUSS: "discuss, discusses, observing, question, questions, query, comment",
     OTHER: "other, none, unrelated, irrelevant, off topic, no stance, not relevant",
     NEUTRAL: "neutral, neither, unclear, undecided, mixed, no opinion, ambivalent",
@@ -29,7 +32,7 @@ NEIGHBOURS = {
 
 
 def plain_name(label: str) -> str:
-    return label_key(label.replace("_", " ").replace("-", " "))
+    return label_key(re.sub(r"_|(?<=\w)-", " ", label))
 
 
 def group_of(label: str) -> str:

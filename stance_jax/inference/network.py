@@ -8,14 +8,17 @@ from typing import Any
 
 import jax
 import numpy as np
+import scipy.special
 
 from stance_jax import environment, sharding
 from stance_jax.data import batches, packing
 from stance_jax.data.tokens import Tokenizer, Tokens
 from stance_jax.errors import StanceError
-from stance_jax.models import params
+from stance_jax.models import params, setfit
+from stance_jax.models.architecture import Architecture
+from stance_jax.models.attention import MASKED
 from stance_jax.models.encoder import EncoderConfig
-from stance_jax.models.mole import Architecture, Mole
+from stance_jax.models.mole import Mole
 from stance_jax.models.packed import Packed
 from stance_jax.records import LabelSet
 from stance_jax.tasks import stance
@@ -26,7 +29,7 @@ _TOKENS_PER_ACCELERATOR_BATCH = 16384
 _BATCHES_IN_FLIGHT = 2
 
 
-def log_probs(model: Mole, packed: Packed, mask: jax.Array) -> jax.Array:  # [B, L]
+def _log_probs(model: Mole, packed: Packed, mask: jax.Array) -> jax.Array:  # [B, L]
     return stance.mix(stance.branch_log_probs(model(packed).logits, mask))
 
 
@@ -44,7 +47,8 @@ def first_token(model: Mole, packed: Packed) -> jax.Array:  # [B, D]
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _apply(head: Callable, architecture: Architecture, weights: params.Params, *inputs: Any) -> Any:
-    return head(params.bind(architecture, weights), *inputs)
+    with sharding.precision_of(architecture.dtype):
+        return head(params.bind(architecture, weights), *inputs)
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,7 @@ class Blueprint:
 
     def manifest(self, config: Mapping[str, Any], datasets: Sequence[str]) -> dict[str, Any]:
         return {
-            "config": config,
+            "config": {**config, "data": {**config["data"], "max_length": self.max_length}},
             "datasets": list(datasets),
             "encoder": dataclasses.asdict(self.encoder),
             "label_sets": [dataclasses.asdict(label_set) for label_set in self.task.label_sets],
@@ -100,8 +104,17 @@ class Blueprint:
     def architecture(self) -> Architecture:
         return self.task.architecture(self.encoder, sharding.compute_dtype(self.dtype))
 
-    def encode(self, texts: Sequence[str], targets: Sequence[str]) -> Tokens:
-        return self.tokenizer.encode(texts, targets, self.max_length)
+    def encode(
+        self, texts: Sequence[str], targets: Sequence[str], keep_target: bool = False
+    ) -> Tokens:
+        return self.tokenizer.encode(texts, targets, self.max_length, keep_target)
+
+    def sentence_inputs(
+        self, texts: Sequence[str], seconds: Sequence[str]
+    ) -> list[tuple[str, str]]:
+        """What SetFit encodes: each row as one input or, for a bi-encoder, as two in a row."""
+        rows = list(zip(texts, seconds, strict=True))
+        return [(side, "") for row in rows for side in row] if self.task.sentences == 2 else rows
 
 
 class Network:
@@ -137,6 +150,46 @@ class Network:
             collect(leave=_BATCHES_IN_FLIGHT)
         collect(leave=0)
         return np.concatenate(parts)[np.argsort(np.concatenate(order))]
+
+    def log_probs(
+        self,
+        texts: Sequence[str],
+        seconds: Sequence[str],
+        mask: np.ndarray,
+        keep_target: bool = False,
+        on_progress: Callable[[float], object] = lambda done: None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The [N, L] log-probabilities over the outputs in `mask`, and which rows were cut."""
+        if self.blueprint.task.sentences:
+            features, was_cut = self.sentence_features(texts, seconds, on_progress)
+            kernel, bias = (
+                np.asarray(self.weights[f"labels.{part}"]) for part in ("kernel", "bias")
+            )
+            return scipy.special.log_softmax(
+                np.where(mask, features @ kernel + bias, MASKED), 1
+            ), was_cut
+        tokens = self.blueprint.encode(texts, seconds, keep_target)
+        return self.run(_log_probs, tokens, mask, on_progress=on_progress), tokens.was_cut
+
+    def sentence_features(
+        self,
+        texts: Sequence[str],
+        seconds: Sequence[str],
+        on_progress: Callable[[float], object] = lambda done: None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What SetFit's head reads of each row, and which rows were cut."""
+        inputs = self.blueprint.sentence_inputs(texts, seconds)
+        distinct = {pair: i for i, pair in enumerate(dict.fromkeys(inputs))}
+        tokens = self.blueprint.encode(
+            [text for text, _ in distinct], [second for _, second in distinct]
+        )
+        vectors = self.run(
+            mean_token, tokens, on_progress=lambda n: on_progress(n * len(texts) / len(distinct))
+        )
+        places = np.array([distinct[pair] for pair in inputs]).reshape(len(texts), -1).T
+        return setfit.head_features(list(vectors[places])), np.logical_or.reduce(
+            tokens.was_cut[places]
+        )
 
     def vectors(self, head: Callable, texts: Sequence[str]) -> np.ndarray:  # [N, D]
         if not texts:

@@ -1,16 +1,34 @@
 """Stance from a natural language inference model, with no training."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from stance_jax.errors import StanceError
 from stance_jax.inference.meanings import plain_name
 from stance_jax.inference.readout import Readout
-from stance_jax.records import DISCUSS, NEGATIVE, NEUTRAL, OTHER, POSITIVE, LabelSet
-from stance_jax.tasks.wording import PLACEHOLDER
+from stance_jax.records import (
+    DISCUSS,
+    NEGATIVE,
+    NEUTRAL,
+    NLI,
+    OTHER,
+    POSITIVE,
+    LabelRequest,
+    LabelSet,
+)
+from stance_jax.tasks.wording import PLACEHOLDER, require_placeholder
 
-NAME = "nli"
-# Chosen on dev splits by benchmarks/wordings.py.
-HYPOTHESIS = "I support {target}."
+
+class Hypothesis(NamedTuple):
+    template: str
+    offset: float = 0.0  # Added to the log-probability of entailment, in one pass.
+
+
+# Both were chosen on dev splits by benchmarks/wordings.py. Few supportive posts strictly entail
+# "I support X", so without the offset most of them would be read as neutral.
+STANCE = Hypothesis("I support {target}.", offset=2.5)
+SECOND_TEXT = Hypothesis(PLACEHOLDER)
 
 # For when one pass cannot tell the labels apart.
 _GROUP_HYPOTHESES = {
@@ -28,29 +46,41 @@ _OUTPUT_GROUPS = {
 }
 
 
+def hypothesis_for(request: LabelRequest) -> Hypothesis:
+    if request.hypothesis:
+        return Hypothesis(require_placeholder(request.hypothesis, "The hypothesis"))
+    return SECOND_TEXT if request.pairs else STANCE
+
+
 def label_set(outputs: Sequence[str]) -> LabelSet | None:
     """A classifier's outputs with their meanings, if its config names them as NLI's."""
     groups = tuple(_OUTPUT_GROUPS.get(plain_name(output), "") for output in outputs)
     if POSITIVE not in groups or "" in groups or not 1 < len(set(groups)) == len(groups):
         return None
-    return LabelSet(NAME, NAME, tuple(outputs), groups)
+    return LabelSet(NLI, NLI, tuple(outputs), groups)
 
 
-def _one_pass(outputs: LabelSet, groups: Mapping[str, str], hypothesis: str) -> Readout | None:
+def _one_pass(
+    outputs: LabelSet, groups: Mapping[str, str], hypothesis: Hypothesis
+) -> Readout | None:
     roles = [group if group in (POSITIVE, NEGATIVE) else NEUTRAL for group in groups.values()]
     if len(set(roles)) < len(roles) or not set(roles) <= set(outputs.groups):
         return None
     sources = {label: [outputs.groups.index(r)] for label, r in zip(groups, roles, strict=True)}
     lines = [f"  {label} <- {outputs.labels[i].lower()}" for label, (i,) in sources.items()]
-    explanation = "\n".join([f"One pass a row, with the hypothesis {hypothesis!r}:", *lines])
-    return Readout.in_one_pass(hypothesis, range(len(outputs.labels)), sources, explanation, True)
+    title = f"One pass a row, with the hypothesis {hypothesis.template!r}:"
+    single = Readout.in_one_pass(
+        hypothesis.template, range(len(outputs.labels)), sources, "\n".join([title, *lines]), True
+    )
+    offsets = {label: hypothesis.offset for label, group in groups.items() if group == POSITIVE}
+    return dataclasses.replace(single, offsets=offsets)
 
 
 def readout(
     outputs: LabelSet,
     groups: Mapping[str, str],
     descriptions: Mapping[str, str],
-    hypothesis: str = HYPOTHESIS,
+    hypothesis: Hypothesis,
 ) -> Readout:
     """One pass for labels that mean for, against and neither; else one hypothesis a label."""
     if vague := [label for label in groups if not groups[label] and label not in descriptions]:
@@ -62,7 +92,9 @@ def readout(
     if not descriptions and (single := _one_pass(outputs, groups, hypothesis)):
         return single
 
-    defaults = _GROUP_HYPOTHESES | {POSITIVE: hypothesis}
+    defaults = _GROUP_HYPOTHESES | {POSITIVE: hypothesis.template}
+    if hypothesis == SECOND_TEXT:  # The target is a whole sentence.
+        defaults[NEGATIVE] = "It is not true that {target}"
     hypotheses = {
         label: descriptions[label] if label in descriptions else defaults[group]
         for label, group in groups.items()

@@ -10,13 +10,32 @@ from stance_jax.errors import StanceError
 from stance_jax.inference import network
 from stance_jax.inference.loading import Model, open_model
 from stance_jax.log import log, progress
-from stance_jax.records import OK, LabelRequest, Prediction, as_text, split_names
+from stance_jax.records import (
+    NEGATIVE,
+    OK,
+    LabelRequest,
+    Prediction,
+    as_text,
+    in_fixed_order,
+    split_names,
+)
 
 
 def _as_texts(values: Iterable[Any], what: str) -> list[str]:
     if isinstance(values, str):
         raise StanceError(f"Give the {what} as a list, not as one string.")
     return [as_text(value) for value in values]
+
+
+def _rows(texts: Iterable[str], seconds: Iterable[str] | str, what: str) -> list[tuple[str, str]]:
+    texts = _as_texts(texts, "texts")
+    seconds = _as_texts([seconds] * len(texts) if isinstance(seconds, str) else seconds, what)
+    if len(seconds) != len(texts):
+        raise StanceError(
+            f"There are {len(texts)} texts and {len(seconds)} {what}s. Give one {what} a text, "
+            "or a single string for all."
+        )
+    return list(zip(texts, seconds, strict=True))
 
 
 def _label_request(
@@ -63,8 +82,55 @@ class Predictor:
             hypothesis: For an NLI model, the sentence that a supportive text entails.
             out_of_fold: Whether rows that `fit` learnt from get their cross-validated prediction.
         """
-        rows = self._rows(texts, targets)
-        readout = self._model.readout(_label_request(labels, label_map, descriptions, hypothesis))
+        if targets is None:
+            targets = self._model.fitted.target or ""
+        rows = [(text, target.strip()) for text, target in _rows(texts, targets, "target")]
+        request = _label_request(labels, label_map, descriptions, hypothesis)
+        return self._predict(rows, request, out_of_fold)
+
+    def compare(self, texts: Iterable[str], others: Iterable[str] | str) -> list[Prediction]:
+        """Labels each text and its counterpart in `others` as `same` or `different`.
+
+        It needs a same-side run or an NLI model. Swapping the two changes nothing.
+        """
+        rows = [in_fixed_order(*row) for row in _rows(texts, others, "other text")]
+        return self._predict(rows, LabelRequest(pairs=True), out_of_fold=True)
+
+    def rank_other_side(self, text: str, candidates: Iterable[str]) -> list[tuple[int, float]]:
+        """Each candidate's index and its probability of opposing `text`, the likeliest first.
+
+        The candidates should be on the text's topic. Empty ones are left out.
+        """
+        if not as_text(text).strip():
+            raise StanceError("The text to rank against is empty.")
+        readout = self._model.readout(LabelRequest(pairs=True))
+        outputs = self._model.network.blueprint.task.outputs
+        opposing = [
+            label
+            for label, sources in readout.sources.items()
+            if any(outputs[i].group == NEGATIVE for _, i in sources)
+        ]
+        if not opposing:
+            raise StanceError(
+                f"None of the labels {', '.join(readout.labels)} is known to mean a different side. "
+                'Fit again with --label_map="LABEL=different,LABEL=same".'
+            )
+        scores = [
+            (i, sum(prediction.probabilities[label] for label in opposing))
+            for i, prediction in enumerate(self.compare(candidates, text))
+            if prediction.status == OK
+        ]
+        return sorted(scores, key=lambda item: -item[1])
+
+    def embed(self, texts: Iterable[str], *, normalize: bool = False) -> np.ndarray:
+        """[N, D]: the last layer's mean over each text's real tokens; if asked, of length 1."""
+        vectors = self._model.network.vectors(network.mean_token, _as_texts(texts, "texts"))
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True) if normalize else vectors
+
+    def _predict(
+        self, rows: list[tuple[str, str]], request: LabelRequest, out_of_fold: bool
+    ) -> list[Prediction]:
+        readout = self._model.readout(request)
         if readout.explanation != self._last_explanation:
             self._last_explanation = readout.explanation
             log.info(readout.explanation)
@@ -72,10 +138,7 @@ class Predictor:
         distinct = list(dict.fromkeys(row for row in rows if readout.status(*row) == OK))
         with progress("predicting", len(distinct), "row") as bar:
             scored = self._model.score(readout, distinct, bar.update, out_of_fold)
-        if cut := scored.was_cut.sum():
-            log.info(f"Texts cut to {self._model.network.blueprint.max_length} tokens: {cut}.")
-        if held_out := scored.is_out_of_fold.sum():
-            log.info(f"Rows that `fit` learnt from, predicted out of fold: {held_out}.")
+        self._model.report(scored.flags.sum(0))
 
         decided = zip(distinct, readout.decide(scored.probabilities), strict=True)
         predictions = {
@@ -85,24 +148,6 @@ class Predictor:
             )
         }
         return [predictions.get(row) or Prediction(None, {}, readout.status(*row)) for row in rows]
-
-    def embed(self, texts: Iterable[str]) -> np.ndarray:
-        """[N, D]: the last layer's mean over each text's real tokens."""
-        return self._model.network.vectors(network.mean_token, _as_texts(texts, "texts"))
-
-    def _rows(
-        self, texts: Iterable[str], targets: Iterable[str] | str | None
-    ) -> list[tuple[str, str]]:
-        texts = _as_texts(texts, "texts")
-        if targets is None:
-            targets = self._model.fitted.target or ""
-        targets = _as_texts([targets] * len(texts) if isinstance(targets, str) else targets, "")
-        if len(targets) != len(texts):
-            raise StanceError(
-                f"There are {len(texts)} texts and {len(targets)} targets. Give one target a "
-                "text, or a single string for all."
-            )
-        return [(text, target.strip()) for text, target in zip(texts, targets, strict=True)]
 
 
 def load(model: str | Path, *, max_length: int = 0) -> Predictor:

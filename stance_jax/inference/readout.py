@@ -1,13 +1,12 @@
 """How a model's outputs become probabilities of the labels that someone asked for."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.special
 
 from stance_jax.errors import StanceError
-from stance_jax.inference import network
 from stance_jax.inference.network import Network
 from stance_jax.records import EMPTY_TARGET, EMPTY_TEXT, OK, LabelSet
 from stance_jax.tasks.stance import StanceTask
@@ -26,10 +25,17 @@ class Readout:
     sources: Mapping[str, Sequence[tuple[int, int]]]  # label -> (pass, output)
     explanation: str = ""
     needs_target: bool = False
+    offsets: Mapping[str, float] = field(default_factory=dict)  # Added to labels' scores.
+    keep_target: bool = False  # Cut only the text of a row that is too long.
+    both_orders: bool = False  # For pairs of texts: the mean of the two orders.
 
     @property
     def labels(self) -> list[str]:
         return list(self.sources)
+
+    @property
+    def bias(self) -> np.ndarray:
+        return np.array([self.offsets.get(label, 0.0) for label in self.sources])
 
     @classmethod
     def in_one_pass(
@@ -57,25 +63,24 @@ class Readout:
         on_progress: Callable[[float], object] = lambda rows: None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Every output's [passes, N, outputs] log-probability, and which texts were cut."""
-        tokens = model.blueprint.encode(
-            list(texts) * len(self.passes),
-            [fill(template, target) for template in self.passes for target in targets],
-        )
-        mask = np.isin(np.arange(model.blueprint.architecture.labels), self.visible)
-        scores = model.run(
-            network.log_probs,
-            tokens,
-            mask,
-            on_progress=lambda done: on_progress(done / len(self.passes)),
+        orders = [(texts, targets), (targets, texts)][: 1 + self.both_orders]
+        shape = len(orders), len(self.passes), len(texts)
+        scores, was_cut = model.log_probs(
+            [text for firsts, _ in orders for _ in self.passes for text in firsts],
+            [fill(t, second) for _, seconds in orders for t in self.passes for second in seconds],
+            np.isin(np.arange(model.blueprint.architecture.labels), self.visible),
+            self.keep_target,
+            lambda done: on_progress(done / (shape[0] * shape[1])),
         )
         if np.isnan(scores).any():
             raise StanceError("The model's output is not finite: its training has diverged.")
-        shape = len(self.passes), len(texts)
-        return scores.reshape(*shape, -1), np.logical_or.reduce(tokens.was_cut.reshape(shape))
+        return scores.reshape(*shape, -1).mean(0), np.logical_or.reduce(
+            was_cut.reshape(-1, len(texts))
+        )
 
     def status(self, text: str, target: str) -> str:
         """Whether a row can be predicted, or why not."""
-        if not text.strip():
+        if not text.strip() or (self.both_orders and not target.strip()):
             return EMPTY_TEXT
         return EMPTY_TARGET if self.needs_target and not target.strip() else OK
 
@@ -84,7 +89,7 @@ class Readout:
         for column, sources in enumerate(self.sources.values()):
             for pass_index, output in sources:
                 scores[:, column] = np.maximum(scores[:, column], log_probs[pass_index, :, output])
-        return scipy.special.softmax(scores, axis=1)
+        return scipy.special.softmax(scores + self.bias, axis=1)
 
     def decide(self, probabilities: np.ndarray) -> list[str]:
         """The likeliest labels. A tie goes by the alphabet, so that their order decides nothing."""

@@ -1,7 +1,9 @@
 """What a user says about their labels, and the readout that follows for a given model."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 
+from stance_jax.data.pairs import DIFFERENT, SAME
 from stance_jax.errors import StanceError
 from stance_jax.inference import mapping, name_vectors, nli
 from stance_jax.inference.meanings import by_label, groups_of
@@ -10,7 +12,6 @@ from stance_jax.inference.readout import Readout
 from stance_jax.log import log
 from stance_jax.records import MAX_LABELS, LabelRequest, label_key
 from stance_jax.tasks.stance import StanceTask
-from stance_jax.tasks.wording import require_placeholder
 
 DEFAULT_LABELS = ("favor", "against", "none")
 _WORDS_IN_A_SENTENCE = 3
@@ -35,9 +36,8 @@ def _for_nli(task: StanceTask, labels: list[str], request: LabelRequest) -> Read
         for label in labels
         if not groups[label] and len(label.split()) >= _WORDS_IN_A_SENTENCE
     }
-    hypothesis = require_placeholder(request.hypothesis or nli.HYPOTHESIS, "The hypothesis")
     descriptions = sentences | by_label(request.descriptions, labels)
-    return nli.readout(task.label_sets[0], groups, descriptions, hypothesis)
+    return nli.readout(task.label_sets[0], groups, descriptions, nli.hypothesis_for(request))
 
 
 def _trained_labels(task: StanceTask, meanings_given: Mapping[str, str]) -> Readout | None:
@@ -102,15 +102,23 @@ def _for_run(model: Network, labels: list[str], request: LabelRequest) -> Readou
     return mapping.readout(task, assigned, "Unseen labels, mapped from the trained ones")
 
 
-def is_nli(task: StanceTask) -> bool:
-    return [label_set.domain for label_set in task.label_sets] == [nli.NAME]
+def require_fitting_input(task: StanceTask, pairs: bool) -> None:
+    """An NLI model reads a text with a target or with a second text; a run reads one of them."""
+    if pairs and not task.compares_pairs and not task.is_nli:
+        raise StanceError(
+            "This run reads a text and a target. To compare two texts, use a same-side run or an "
+            "NLI model."
+        )
+    if task.compares_pairs and not pairs:
+        raise StanceError("This run compares two texts. Use --pair_column, or `compare` in Python.")
 
 
 def resolve(model: Network, request: LabelRequest) -> Readout:
     task = model.blueprint.task
-    labels = request.labels or [*request.descriptions] or [*request.label_map]
-    if is_nli(task):
-        return _for_nli(task, _distinct(labels or DEFAULT_LABELS), request)
-    only_set = len({frozenset(label_set.labels) for label_set in task.label_sets}) == 1
-    default = task.label_sets[0].labels if only_set else DEFAULT_LABELS
-    return _for_run(model, _distinct(labels or default), request)
+    require_fitting_input(task, request.pairs)
+    default: Sequence[str] = (SAME, DIFFERENT) if request.pairs else DEFAULT_LABELS
+    if not task.is_nli and len({frozenset(one.labels) for one in task.label_sets}) == 1:
+        default = task.label_sets[0].labels
+    labels = _distinct(request.labels or [*request.descriptions] or [*request.label_map] or default)
+    readout = _for_nli(task, labels, request) if task.is_nli else _for_run(model, labels, request)
+    return dataclasses.replace(readout, keep_target=not request.pairs, both_orders=request.pairs)

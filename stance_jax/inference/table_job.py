@@ -18,7 +18,7 @@ from stance_jax.data.tables import Row, Table
 from stance_jax.errors import StanceError
 from stance_jax.inference import journal
 from stance_jax.inference.journal import Journal
-from stance_jax.inference.loading import Model
+from stance_jax.inference.loading import FLAGS, Model
 from stance_jax.inference.readout import Readout
 from stance_jax.log import log, progress
 from stance_jax.records import OK
@@ -50,6 +50,7 @@ class _Job:
     journal: Journal
     bar: tqdm
     tally: Counter[str] = dataclasses.field(default_factory=Counter)
+    flag_counts: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(FLAGS))
 
     def labelled(self, table: Table) -> Iterator[tuple[Row, list[Any]]]:
         rows = table.rows()
@@ -64,45 +65,42 @@ class _Job:
         statuses = [self.readout.status(*pair) for pair in inputs]
         results = self._results([pair for pair, s in zip(inputs, statuses, strict=True) if s == OK])
         self.tally.update(statuses)
-        self.tally.update(cut=int(results[:, 0].sum()), out_of_fold=int(results[:, 1].sum()))
-        decided = zip(self.readout.decide(results[:, 2:]), results[:, 2:].tolist(), strict=True)
+        flags, scores = np.split(results, [FLAGS], axis=1)
+        self.flag_counts += flags.sum(0)
+        decided = zip(self.readout.decide(scores), scores.tolist(), strict=True)
         blank = (None, [None] * len(self.readout.labels))
         for status in statuses:
             label, probabilities = next(decided) if status == OK else blank
             yield [label, *probabilities, status]
 
     def _results(self, inputs: list[tuple[str, str]]) -> np.ndarray:
-        """For each input: whether it was cut, whether it is out of fold, and its probabilities."""
+        """For each input: its flags, then its probabilities."""
         keys = [journal.key(*pair) for pair in inputs]
         known = self.journal.find(list(set(keys)))
         new = {key: pair for key, pair in zip(keys, inputs, strict=True) if key not in known}
         scored = self.model.score(
             self.readout, list(new.values()), lambda n: self.bar.update(int(n)), self.out_of_fold
         )
-        columns = [scored.was_cut, scored.is_out_of_fold, scored.probabilities.round(_DECIMALS)]
+        columns = [scored.flags, scored.probabilities.round(_DECIMALS)]
         fresh = dict(zip(new, (row.tobytes() for row in np.column_stack(columns)), strict=True))
         self.journal.add(fresh.items())
         known |= fresh
         flat = np.frombuffer(b"".join(known[key] for key in keys))
-        return flat.reshape(len(keys), 2 + len(self.readout.labels))
+        return flat.reshape(len(keys), FLAGS + len(self.readout.labels))
 
 
-def _report(tally: Counter[str], output: Path, max_length: int) -> None:
-    cut, out_of_fold, labelled = (tally.pop(name, 0) for name in ("cut", "out_of_fold", OK))
-    log.info(f"Wrote {output}. Rows with a prediction: {labelled}.")
+def _report(tally: Counter[str], output: Path) -> None:
+    log.info(f"Wrote {output}. Rows with a prediction: {tally.pop(OK, 0)}.")
     if tally:
         reasons = ", ".join(f"{count} {status}" for status, count in tally.items())
         log.warning(f"Rows without a prediction: {tally.total()} ({reasons}).")
-    if cut:
-        log.info(f"Rows cut to {max_length} tokens: {cut}.")
-    if out_of_fold:
-        log.info(f"Rows that `fit` learnt from, predicted out of fold: {out_of_fold}.")
 
 
 def label_table(
     model: Model, readout: Readout, table: Table, columns: Columns, output: Path, out_of_fold: bool
 ) -> None:
-    read = columns.reader(table, model.fitted.target)
+    columns = columns.or_as_fitted(table, model.fitted.target_column, model.fitted.target)
+    read = columns.reader(table)
     if readout.needs_target and columns.target is not None and not columns.target.strip():
         raise StanceError('This model needs a target. Name one with --target="...".')
     added = added_columns(readout.labels)
@@ -117,4 +115,5 @@ def label_table(
         files.remove_drafts(output)  # Of an attempt that was killed; the journal is our lock.
         job = _Job(model, readout, out_of_fold, read, done, bar)
         tables.write(output, table.source, added, job.labelled(table))
-    _report(job.tally, output, blueprint.max_length)
+    _report(job.tally, output)
+    model.report(job.flag_counts)

@@ -21,7 +21,6 @@ def save(folder: Path, config: EncoderConfig, params: Params, labels: Sequence[s
     names = weight_names.encoder_names(config, prefix if labels else "")
     if labels:
         names |= weight_names.classifier_names(config, prefix)
-        params = {"labels.bias": np.zeros(len(labels), np.float32), **params}
         settings["architectures"] = [classifier]
         settings["id2label"] = dict(enumerate(labels))
         settings["label2id"] = {label: i for i, label in enumerate(labels)}

@@ -1,37 +1,14 @@
 """MoLE (Hardalov et al., 2021), and the plain classifier that is left without its experts."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from stance_jax.models.architecture import Architecture, Outputs
 from stance_jax.models.dropout import Key, dropout, subkey
 from stance_jax.models.encoder import Encoder, EncoderConfig, Layer
 from stance_jax.models.packed import Packed
 from stance_jax.models.reversal import reverse_gradient
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """All that decides a model's shapes. Equal ones share their compiled programs."""
-
-    encoder: EncoderConfig
-    labels: int
-    domains: int = 0  # One expert each, and a global one; 0 for no experts at all.
-    adversary_classes: int = 0
-    label_bias: bool = False
-    dtype: str = "float32"
-
-    def build(self, rngs: nnx.Rngs) -> "Mole":
-        return Mole(self, rngs)
-
-
-class Outputs(NamedTuple):
-    logits: jax.Array  # [E, B, L]; the global branch is last
-    pooled: jax.Array  # [B, D] of the global branch
-    adversary_logits: jax.Array | None  # [B, datasets]
 
 
 class Expert(nnx.Module):

@@ -11,8 +11,10 @@ import jax
 import numpy as np
 from flax import nnx, traverse_util
 
+from stance_jax.models.architecture import Architecture
 from stance_jax.models.encoder import EncoderConfig
-from stance_jax.models.mole import Architecture, Mole
+from stance_jax.models.mole import Mole
+from stance_jax.models.setfit import SetFit
 
 Params = dict[str, Any]
 _INITIAL_DEVIATION = 0.02  # BERT's and RoBERTa's
@@ -20,7 +22,8 @@ _INITIAL_DEVIATION = 0.02  # BERT's and RoBERTa's
 
 @functools.cache
 def _skeleton(architecture: Architecture) -> tuple[nnx.GraphDef, dict[tuple, Any]]:
-    graph, state = nnx.split(nnx.eval_shape(lambda: architecture.build(nnx.Rngs(0))))
+    module = SetFit if architecture.sentences else Mole
+    graph, state = nnx.split(nnx.eval_shape(lambda: module(architecture, nnx.Rngs(0))))
     return graph, traverse_util.flatten_dict(nnx.to_pure_dict(state))
 
 
@@ -32,7 +35,7 @@ def shapes(architecture: Architecture) -> dict[str, jax.ShapeDtypeStruct]:
     return {_name(path): leaf for path, leaf in _skeleton(architecture)[1].items()}
 
 
-def bind(architecture: Architecture, params: Params) -> Mole:
+def bind(architecture: Architecture, params: Params) -> Any:
     graph, leaves = _skeleton(architecture)
     nested = traverse_util.unflatten_dict({path: params[_name(path)] for path in leaves})
     return nnx.merge(graph, nested)
@@ -57,9 +60,16 @@ def initialise(architecture: Architecture, seed: int, given: Mapping[str, Any]) 
     }
 
 
+def without_labels(params: Params) -> Params:
+    """All but the last projection, whose labels belong to one task."""
+    return {name: weight for name, weight in params.items() if not name.startswith("labels.")}
+
+
 def global_branch(architecture: Architecture, params: Params) -> tuple[EncoderConfig, Params]:
     """A model's global branch as a plain classifier. MoLE's is an encoder one layer deeper."""
     config = architecture.encoder
+    if architecture.sentences:  # SetFit's head reads other vectors, so only its encoder serves.
+        return config, without_labels(params)
     kept = {n: w for n, w in params.items() if n.startswith(("encoder.", "pooler.", "labels."))}
     if not architecture.domains:
         return config, kept

@@ -15,14 +15,17 @@ import safetensors
 from stance_jax import files
 from stance_jax.errors import StanceError, first_line, unknown
 from stance_jax.models import params, weight_names
+from stance_jax.models.architecture import Architecture
 from stance_jax.models.encoder import ACTIVATIONS, EncoderConfig
-from stance_jax.models.mole import Architecture
 from stance_jax.models.params import Params
 
 _DOWNLOADS = [
     "config.json",
     "model*.safetensors",
     "model.safetensors.index.json",
+    "modules.json",
+    "sentence_bert_config.json",
+    "1_Pooling/config.json",
     "tokenizer*",
     "special_tokens_map.json",
     "added_tokens.json",
@@ -55,10 +58,7 @@ class Pretrained:
     config: EncoderConfig
     params: Params
     labels: tuple[str, ...]  # Of its classifier; none for a bare encoder.
-
-    def encoder_params(self) -> Params:
-        """All but the classifier's last projection, whose labels are not ours."""
-        return {name: w for name, w in self.params.items() if not name.startswith("labels.")}
+    max_length: int
 
 
 def find(name: str) -> Path:
@@ -79,6 +79,34 @@ def find(name: str) -> Path:
             f"The model {name!r} is not a folder here, and Hugging Face did not provide it "
             f"({first_line(error)}). Check the name and the connection."
         ) from error
+
+
+def _encoder_folder(folder: Path) -> Path:
+    """Where a sentence-transformers folder keeps its encoder. We pool by the mean, so it must."""
+    if not (folder / "modules.json").is_file():
+        return folder
+    paths = {
+        m["type"].rpartition(".")[2]: m["path"] for m in files.read_json(folder / "modules.json")
+    }
+    pooling_file = folder / paths.get("Pooling", "1_Pooling") / "config.json"
+    pooling = files.read_json(pooling_file) if pooling_file.is_file() else {}
+    modes = {key for key, is_on in pooling.items() if key.startswith("pooling_mode_") and is_on}
+    is_mean = (
+        modes <= {"pooling_mode_mean_tokens"} and pooling.get("pooling_mode", "mean") == "mean"
+    )
+    if not is_mean or paths.keys() - {"Transformer", "Pooling", "Normalize"}:
+        raise StanceError(
+            f"{folder} is a sentence-transformers model that does more than take the mean of its "
+            "tokens, which is all that we support. Choose another."
+        )
+    return folder / paths.get("Transformer", "")
+
+
+def _max_length(folder: Path, config: EncoderConfig) -> int:
+    """A sentence-transformers model may have been trained on less than its encoder can read."""
+    path = folder / "sentence_bert_config.json"
+    stated = files.read_json(path).get("max_seq_length") if path.is_file() else None
+    return min(stated or config.max_length, config.max_length)
 
 
 def _encoder_config(settings: dict[str, Any], source: Path) -> EncoderConfig:
@@ -151,7 +179,7 @@ def _classifier_labels(settings: dict[str, Any], tensors: _Tensors) -> tuple[str
 
 def load(name: str) -> Pretrained:
     """Every tensor in the files is either used or known to be unused."""
-    folder = find(name)
+    folder = _encoder_folder(find(name))
     if not (folder / "config.json").is_file():
         raise StanceError(
             f"{folder} holds neither a checkpoint nor a transformers config.json. "
@@ -188,4 +216,4 @@ def load(name: str) -> Pretrained:
                 f"{theirs} in {folder} has shape {tensors.shapes[theirs]}, which does not fit "
                 "config.json. Check that both belong to one model."
             )
-    return Pretrained(folder, config, loaded, labels)
+    return Pretrained(folder, config, loaded, labels, _max_length(folder, config))

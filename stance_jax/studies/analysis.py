@@ -17,7 +17,7 @@ from stance_jax.inference.loading import open_model
 from stance_jax.inference.meanings import plain_name
 from stance_jax.inference.network import Network
 from stance_jax.log import log, progress
-from stance_jax.records import SPLITS
+from stance_jax.records import SPLITS, inputs_of
 from stance_jax.studies import analysis_figures, dataset_statistics, markdown, paper
 from stance_jax.studies.study import Outcome, Study, label_vector_sources, seeds
 
@@ -49,7 +49,7 @@ def _tsne(study: Study, encoder: Callable[[], Network], seed: int) -> dict[str, 
         for pool in pools.values()
         for count in [max(round(share * len(pool)), _FEWEST_POINTS)]
     ]
-    texts, targets, _ = zip(*(example for sample in samples for example in sample), strict=True)
+    texts, targets = inputs_of(example for sample in samples for example in sample)
     with progress("embedding", len(texts), "row") as bar:
         tokens = encoder().blueprint.encode(texts, targets)
         vectors = encoder().run(network.first_token, tokens, on_progress=bar.update)

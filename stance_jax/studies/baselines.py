@@ -23,8 +23,6 @@ _VOCABULARY = 15_000
 
 def _logistic_regression(train: Sequence[Example], test: Sequence[Example]) -> list[str]:
     """As in the paper's Appendix A: one vocabulary, and a vector each for target and text."""
-    if len({example.label for example in train}) == 1:
-        return [train[0].label] * len(test)
     words = functools.cache(TfidfVectorizer(stop_words="english").build_analyzer())
     vectorizer = TfidfVectorizer(
         analyzer=lambda parts: [word for part in parts for word in words(part)],

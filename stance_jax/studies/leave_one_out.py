@@ -14,7 +14,15 @@ from stance_jax.inference.loading import open_model
 from stance_jax.inference.network import Network
 from stance_jax.inference.readout import Readout
 from stance_jax.studies import markdown
-from stance_jax.studies.study import Outcome, Study, entry, label_vector_sources, seeds, selection
+from stance_jax.studies.study import (
+    Outcome,
+    Study,
+    entry,
+    label_vector_sources,
+    seeds,
+    selection,
+    source_key,
+)
 
 
 class _System(NamedTuple):
@@ -78,7 +86,7 @@ def run(study: Study) -> Outcome:
             # The weak and the soft mappings share one model and its scores.
             fold = functools.cache(functools.partial(_run_fold, study, held_out, seed))
             for name, system in systems.items():
-                key = [system.method, system.source, held_out.name, seed]
+                key = [system.method, source_key(system.source), held_out.name, seed]
                 score = study.once(key, functools.partial(_score, study, held_out, system, fold))
                 scores.append(entry(name, held_out, seed, score))
     report = (

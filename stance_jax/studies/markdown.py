@@ -17,7 +17,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def _over_seeds(values: Sequence[float]) -> str:
+def mean_and_spread(values: Sequence[float]) -> str:
     spread = f" ± {statistics.stdev(values):.2f}" if len(values) > 1 else ""
     return f"{statistics.fmean(values):.2f}{spread}"
 
@@ -34,8 +34,8 @@ def score_table(scores: Sequence[Mapping[str, Any]]) -> str:
         ours = [statistics.fmean(value[system, seed, d] for d in members) for seed in seeds]
         theirs = paper.published(system)
         if not theirs.keys() >= {*members}:
-            return [_over_seeds(ours), "-"]
-        return [_over_seeds(ours), f"{statistics.fmean(theirs[d] for d in members):.2f}"]
+            return [mean_and_spread(ours), "-"]
+        return [mean_and_spread(ours), f"{statistics.fmean(theirs[d] for d in members):.2f}"]
 
     header = ["dataset", *(name for system in systems for name in (system, "paper"))]
     body = [
@@ -47,14 +47,16 @@ def score_table(scores: Sequence[Mapping[str, Any]]) -> str:
 
 def conditions(config: ConfigDict, datasets: Sequence[Choice]) -> str:
     """What a reader must know before setting our figures beside the paper's."""
-    notes = [f"Datasets: {', '.join(choice.spec.name for choice in datasets)}. The paper has 16."]
+    notes = [f"Datasets: {', '.join(choice.spec.name for choice in datasets)}."]
     for choice in datasets:
         if choice.spec.variants:
             differs = "" if choice.variant == PUBLISHED else ", while the paper's figure does not"
             notes.append(f"{choice.spec.name} uses its {choice.variant} form{differs}.")
         if choice.spec.caveat:
             notes.append(f"{choice.spec.name}: {choice.spec.caveat}.")
-    for key, value in config_lib.changed_from_defaults(config).items():
+    for key, value in config_lib.changed_from(
+        config_lib.get_config(config.study.name), config
+    ).items():
         if key not in config_lib.OPERATIONAL | {"data.datasets", "seed"}:
             notes.append(f"`{key}` is `{value}` throughout, which is not the paper's setting.")
     return "## Conditions\n\n" + "\n".join(f"- {note}" for note in notes)

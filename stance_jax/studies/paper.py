@@ -1,4 +1,4 @@
-"""The published figures of Hardalov et al. (2021), from their Tables 2, 5, 6, 8 and 9."""
+"""Published figures: Hardalov et al.'s Tables 2, 5, 6, 8 and 9, and Reuver et al.'s 3 to 5."""
 
 import csv
 import functools
@@ -7,11 +7,12 @@ from pathlib import Path
 
 @functools.cache
 def _figures() -> dict[str, dict[str, float]]:
-    with (Path(__file__).parent / "hardalov_2021.csv").open(encoding="utf-8") as stream:
-        return {
-            row.pop("figure"): {dataset: float(value) for dataset, value in row.items() if value}
-            for row in csv.DictReader(stream)
-        }
+    figures = {}
+    for path in Path(__file__).parent.glob("*.csv"):
+        for row in csv.DictReader(path.read_text(encoding="utf-8").splitlines()):
+            name = row.pop("figure")
+            figures[name] = {dataset: float(value) for dataset, value in row.items() if value}
+    return figures
 
 
 def published(figure: str) -> dict[str, float]:

@@ -15,7 +15,7 @@ from stance_jax.studies.study import Study, seeds
 from stance_jax.training import run_folder
 
 # Each is a module of this package with a `run(study)`.
-STUDIES = ("baselines", "in_domain", "leave_one_out", "analysis")
+STUDIES = ("baselines", "in_domain", "leave_one_out", "analysis", "few_shot")
 
 
 def run_study(config: ConfigDict, workdir: str | Path) -> str:
@@ -26,7 +26,7 @@ def run_study(config: ConfigDict, workdir: str | Path) -> str:
         raise unknown("study", config.study.name, STUDIES)
     config_lib.check(config)
     seeds(config)
-    catalog.require_one_variant_each(config.data.datasets)
+    catalog.require_compatible(config.data.datasets)
     folder, settings = Path(workdir).expanduser(), config.to_dict()
     run_folder.require_same_run(folder, settings)
 

@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 
 from stance_jax import checkpoint, files
 from stance_jax import config as config_lib
+from stance_jax.data import shots
 from stance_jax.data.catalog import Choice
 from stance_jax.data.store import DataStore
 from stance_jax.errors import StanceError, unknown
@@ -19,6 +20,15 @@ from stance_jax.inference.meanings import plain_name
 from stance_jax.log import log
 from stance_jax.records import Example, split_names
 from stance_jax.training.recipe import train
+
+# Where a recipe sets one of these, that makes it the system it is, and no override undoes it.
+_DEFINING_KEYS = {
+    "model.experts",
+    "model.head",
+    "task.name",
+    "task.adversary_weight",
+    "train.batch_by",
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,12 @@ def label_vector_sources(config: ConfigDict) -> dict[str, str]:
     return sources
 
 
+def source_key(source: str) -> list[Any]:
+    """Changes when a vector file does."""
+    path = Path(source).expanduser()
+    return [source, path.stat().st_size, path.stat().st_mtime_ns] if path.is_file() else [source]
+
+
 @dataclass(frozen=True)
 class Study:
     config: ConfigDict
@@ -64,9 +80,11 @@ class Study:
 
     def read(self, choice: Choice, split: str) -> list[Example]:
         data = self.config.data
-        return self.store.read(
-            choice, split, data.train_limit if split == "train" else data.eval_limit
-        )
+        if split == "train":
+            return shots.draw(
+                self.store.read(choice, split), data.shots, data.shots_seed, choice.name
+            )
+        return self.store.read(choice, split, data.eval_limit)
 
     def once(self, key: list[Any], compute: Callable[[], Any]) -> Any:
         """The JSON value that `compute` gives, kept under `key` for when the study resumes."""
@@ -77,15 +95,18 @@ class Study:
 
     def label_name_vectors(self, source: str) -> dict[str, np.ndarray]:
         names = sorted({plain_name(label) for c in self.datasets for label in c.spec.labels})
-        vectors = self.once(["names", source], lambda: open_name_vectors(source)(names).tolist())
+        vectors = self.once(
+            ["names", source_key(source)], lambda: open_name_vectors(source)(names).tolist()
+        )
         return dict(zip(names, np.array(vectors), strict=True))
 
     def recipe(self, name: str, changes: Mapping[str, Any]) -> ConfigDict:
         """A named recipe, with whatever the user changed in the study, and then `changes`."""
         recipe = config_lib.get_config(name)
-        recipe.update_from_flattened_dict(
-            config_lib.changed_from_defaults(self.config) | {**changes}
-        )
+        own = config_lib.changed_from(config_lib.defaults(), recipe).keys() & _DEFINING_KEYS
+        wishes = config_lib.changed_from(config_lib.get_config(self.config.study.name), self.config)
+        wishes = {key: value for key, value in wishes.items() if key not in own}
+        recipe.update_from_flattened_dict(wishes | {**changes})
         return recipe
 
     def trained(self, name: str, recipe: ConfigDict) -> Path:

@@ -10,11 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from stance_jax.data.pipeline import Batch
+from stance_jax.errors import StanceError
+from stance_jax.models.architecture import Architecture
 from stance_jax.models.attention import MASKED
 from stance_jax.models.dropout import Key
 from stance_jax.models.encoder import EncoderConfig
-from stance_jax.models.mole import Architecture, Mole
-from stance_jax.records import GROUPS, LabelSet
+from stance_jax.models.mole import Mole
+from stance_jax.records import GROUPS, NLI, SAME_SIDE, LabelSet
 from stance_jax.tasks.wording import require_placeholder
 
 
@@ -74,24 +76,41 @@ class StanceTask:
     experts: bool
     label_bias: bool
     grouped_labels: bool
+    sentences: int  # As in `Architecture`.
     loss: StanceLoss
     template: str  # How a target is written out for the model.
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any], label_sets: Sequence[LabelSet]) -> "StanceTask":
         task = config["task"]
+        is_setfit = task["name"] == "setfit"
+        is_pairs = any(label_set.domain == SAME_SIDE for label_set in label_sets)
+        template = task["target_template"]
+        if is_setfit and (config["model"]["experts"] or task["adversary_weight"]):
+            raise StanceError("SetFit has no experts or adversary. Start from pro_con_setfit.")
+        if template or is_pairs:  # Otherwise the text stands alone.
+            require_placeholder(template, "task.target_template")
         return cls(
             label_sets=tuple(label_sets),
             experts=config["model"]["experts"],
             label_bias=config["model"]["head"] == "per_dataset",
             grouped_labels=task["grouped_labels"],
+            sentences=is_setfit * (2 if is_pairs and task["pair_input"] == "apart" else 1),
             loss=StanceLoss(task["mixture_weight"], task["adversary_weight"]),
-            template=require_placeholder(task["target_template"], "task.target_template"),
+            template=template,
         )
 
     @functools.cached_property
     def domains(self) -> list[str]:
         return sorted({label_set.domain for label_set in self.label_sets})
+
+    @property
+    def is_nli(self) -> bool:
+        return self.domains == [NLI] and len(self.label_sets) == 1
+
+    @property
+    def compares_pairs(self) -> bool:
+        return SAME_SIDE in self.domains
 
     @functools.cached_property
     def outputs(self) -> list[Output]:
@@ -116,6 +135,7 @@ class StanceTask:
             domains=len(self.domains) if self.experts else 0,
             adversary_classes=len(self.label_sets) if self.loss.adversary_weight else 0,
             label_bias=self.label_bias,
+            sentences=self.sentences,
             dtype=dtype,
         )
 

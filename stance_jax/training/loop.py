@@ -3,25 +3,22 @@
 import collections
 import math
 import statistics
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 import jax
 import numpy as np
-from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from stance_jax import metrics, sharding
-from stance_jax.data import batches, pipeline
+from stance_jax.data import pipeline
 from stance_jax.errors import StanceError
 from stance_jax.inference import evaluation
-from stance_jax.inference.network import Blueprint, Network
+from stance_jax.inference.network import Network
 from stance_jax.log import log, progress
 from stance_jax.models.params import Params
-from stance_jax.records import Dataset
-from stance_jax.tasks.wording import fill
 from stance_jax.training import step as step_lib
-from stance_jax.training.run_folder import Recorder
+from stance_jax.training.courses import Course
 from stance_jax.training.step import Rates, State
 
 # How many steps the host may run ahead of the device before it reads their losses.
@@ -29,20 +26,30 @@ _LEAD = {"cpu": 1}
 _ACCELERATOR_LEAD = 16
 
 
-def plan_batches(config: ConfigDict, datasets: Sequence[Dataset]) -> batches.BatchPlan:
-    pool_of = {
-        "domain": lambda dataset: dataset.label_set.domain,
-        "dataset": lambda dataset: dataset.label_set.dataset,
-        "mixed": lambda dataset: "",
-    }[config.train.batch_by]
-    pools = np.repeat([pool_of(d) for d in datasets], [len(d.train) for d in datasets])
-    return batches.BatchPlan(pools, config.train.batch_size, config.seed)
+class Recorder(Protocol):
+    def log(self, step: int, values: Mapping[str, float]) -> None: ...
+
+    def offer_best(self, step: int, weights: Params, score: float) -> None: ...
+
+    def save(self, step: int, state: State) -> None: ...
 
 
-def total_steps(config: ConfigDict, datasets: Sequence[Dataset]) -> int:
-    return (
-        config.train.steps or config.train.epochs * plan_batches(config, datasets).steps_per_epoch
-    )
+class BestInMemory:
+    """A recorder for runs that need no files: it only keeps the best weights."""
+
+    def __init__(self) -> None:
+        self.weights: Params = {}
+        self._score = -1.0
+
+    def log(self, step: int, values: Mapping[str, float]) -> None:
+        pass
+
+    def offer_best(self, step: int, weights: Params, score: float) -> None:
+        if score > self._score:  # Copied, since the next step donates them.
+            self.weights, self._score = jax.device_put(weights, may_alias=False), score
+
+    def save(self, step: int, state: State) -> None:
+        pass
 
 
 def start_state(weights: Params) -> State:
@@ -53,54 +60,36 @@ def start_state(weights: Params) -> State:
 
 
 class Loop:
-    def __init__(
-        self,
-        config: ConfigDict,
-        blueprint: Blueprint,
-        datasets: Sequence[Dataset],
-        recorder: Recorder | None = None,
-    ):
-        self._config = config
-        self._blueprint = blueprint
-        self._datasets = datasets
+    def __init__(self, course: Course, recorder: Recorder | None = None):
+        self._course = course
+        self._config, self._blueprint = course.config, course.blueprint
         self._recorder = recorder
         self._mesh = sharding.make_mesh()
-        self._plan = plan_batches(config, datasets)
-        self._total = total_steps(config, datasets)
+        self._total = course.total_steps
         self._unread: collections.deque[tuple[int, dict[str, Any]]] = collections.deque()
 
     def run(self, state: State, start: int = 0) -> State:
         """Trains from step `start` to the end. `state` is used up."""
         settings = self._config.train
-        eval_every = settings.eval_every or self._plan.steps_per_epoch
+        eval_every = settings.eval_every or self._course.steps_per_epoch
         save_every = settings.checkpoint_every or eval_every
         lead = _LEAD.get(jax.default_backend(), _ACCELERATOR_LEAD)
         with progress("training", self._total, "step", start, lasting=True) as bar:
-            for step, batch in enumerate(self._batches(start), start + 1):
+            for step, batch in enumerate(self._course.batches(start), start + 1):
                 state = self._advance(state, batch, step)
                 is_last = step == self._total
                 scores = bool(self._recorder) and (is_last or step % eval_every == 0)
                 saves = bool(self._recorder) and (is_last or step % save_every == 0)
-                if scores:
+                if scores or saves:
                     self._read_losses(bar, leave=1)
+                    _require_finite(*self._unread[-1])
+                    state = state._replace(params=self._course.finished(state.params))
+                if scores:
                     self._score_dev(state.params, step)
                 self._read_losses(bar, leave=0 if scores or saves or is_last else lead)
                 if saves and self._recorder:
                     self._recorder.save(step, state)
         return state
-
-    def _batches(self, start: int) -> Iterator[pipeline.Batch]:
-        task = self._blueprint.task
-        examples = [example for dataset in self._datasets for example in dataset.train]
-        tokens = self._blueprint.encode(
-            [example.text for example in examples],
-            [fill(task.template, example.target) for example in examples],
-        )
-        parts = [task.features(d.label_set, [e.label for e in d.train]) for d in self._datasets]
-        features = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        devices = self._mesh.shape["data"]
-        layouts = batches.training_layouts(self._plan, tokens, start, self._total, devices)
-        return pipeline.batches(layouts, tokens, features, self._config.data.tf_data)
 
     def _advance(self, state: State, batch: pipeline.Batch, step: int) -> State:
         settings = self._config.train
@@ -109,7 +98,7 @@ class Loop:
         )
         state, values = step_lib.train_step(
             self._blueprint.architecture,
-            self._blueprint.task.loss,
+            self._course.loss,
             state,
             sharding.place_batch(batch, self._mesh),
             Rates(rate, float(settings.weight_decay), float(settings.clip_norm)),
@@ -131,7 +120,6 @@ class Loop:
 
     def _score_dev(self, weights: Params, step: int) -> None:
         values = self._unread[-1][1]
-        _require_finite(step, values)
         model = Network(self._blueprint, weights)
         scores = {
             f"dev_macro_f1/{dataset.label_set.dataset}": float(
@@ -139,7 +127,7 @@ class Loop:
                     evaluation.own_labels_confusion(model, dataset.label_set, dataset.dev)
                 )
             )
-            for dataset in self._datasets
+            for dataset in self._course.datasets
         }
         mean = statistics.fmean(scores.values())
         values |= {"dev_macro_f1": mean, **scores}

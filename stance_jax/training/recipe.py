@@ -1,6 +1,5 @@
 """Trains a recipe in a workdir, from its start or from its last checkpoint."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +7,15 @@ from ml_collections import ConfigDict
 
 from stance_jax import checkpoint
 from stance_jax import config as config_lib
-from stance_jax.data import catalog
+from stance_jax.data import catalog, shots
 from stance_jax.data.store import DataStore
-from stance_jax.data.tokens import Tokenizer
 from stance_jax.errors import StanceError
 from stance_jax.inference.network import Blueprint
 from stance_jax.log import log
-from stance_jax.models import params, pretrained
+from stance_jax.models import params
 from stance_jax.records import Dataset
-from stance_jax.training import loop, run_folder
+from stance_jax.training import courses, loop, run_folder
+from stance_jax.training.start import Start
 from stance_jax.training.step import State
 
 
@@ -26,35 +25,24 @@ def _check(config: ConfigDict) -> None:
     if "study" in config:
         raise StanceError("This config describes a study. Run it with `stance-jax study`.")
     config_lib.check(config)
-    catalog.require_one_variant_each(config.data.datasets)
+    catalog.require_compatible(config.data.datasets)
 
 
-def _read(config: ConfigDict, store: DataStore, choice: catalog.Choice) -> Dataset:
-    train_split = store.read(choice, "train", config.data.train_limit)
-    return Dataset(
-        choice.spec.label_set, train_split, store.read(choice, "dev", config.data.eval_limit)
-    )
+def read_dataset(config: ConfigDict, store: DataStore, choice: catalog.Choice) -> Dataset:
+    data = config.data
+    sample = shots.draw(store.read(choice, "train"), data.shots, data.shots_seed, choice.name)
+    return Dataset(choice.spec.label_set, sample, store.read(choice, "dev", data.eval_limit))
 
 
-def _from_pretrained(
-    config: ConfigDict, datasets: list[Dataset]
-) -> tuple[Blueprint, Callable[[], State]]:
-    source = pretrained.load(config.model.encoder)
-    tokenizer = Tokenizer(source.folder, source.config.vocabulary, source.config.token_types)
-    label_sets = [dataset.label_set for dataset in datasets]
-    blueprint = Blueprint.from_config(config.to_dict(), label_sets, source.config, tokenizer)
-
-    def state() -> State:
-        weights = params.initialise(blueprint.architecture, config.seed, source.encoder_params())
-        source.params.clear()  # Training works on a copy.
-        return loop.start_state(weights)
-
-    return blueprint, state
+def _from_start(config: ConfigDict, datasets: list[Dataset]) -> tuple[Blueprint, State]:
+    start = Start.load(config.model.encoder)
+    blueprint = start.blueprint(config, datasets)
+    return blueprint, start.state(blueprint, config.seed)
 
 
-def _from_checkpoint(step: Path) -> tuple[Blueprint, Callable[[], State]]:
+def _from_checkpoint(step: Path) -> tuple[Blueprint, State]:
     blueprint = Blueprint.from_manifest(checkpoint.read_manifest(step))
-    return blueprint, lambda: run_folder.restore_state(step, params.shapes(blueprint.architecture))
+    return blueprint, run_folder.restore_state(step, params.shapes(blueprint.architecture))
 
 
 def _summary(folder: Path, total: int) -> dict[str, Any]:
@@ -78,20 +66,21 @@ def train(config: ConfigDict, workdir: str | Path) -> dict[str, Any]:
     run_folder.require_same_run(folder, settings)
     store = DataStore(config.data.dir, config.data.manual_dir)
     choices = list(store.prepare(config.data.datasets))
-    datasets = [_read(config, store, choice) for choice in choices]
+    datasets = [read_dataset(config, store, choice) for choice in choices]
     fingerprints = {choice.name: store.fingerprint(choice) for choice in choices}
-    total = loop.total_steps(config, datasets)
 
     # All that can fail through a user's mistake does so before the folder is touched.
     saved = checkpoint.steps(folder / checkpoint.LATEST)
-    blueprint, state = _from_checkpoint(saved[-1]) if saved else _from_pretrained(config, datasets)
-    start = int(saved[-1].name) if saved else 0
+    blueprint, state = _from_checkpoint(saved[-1]) if saved else _from_start(config, datasets)
+    course = courses.course_for(config, blueprint, datasets)
+    start, total = int(saved[-1].name) if saved else 0, course.total_steps
     with run_folder.claim(folder, settings, fingerprints):
+        if checkpoint.steps(folder / checkpoint.LATEST) != saved:
+            raise StanceError(f"Another process has just written {folder}. Run this again.")
         if start:
             log.info(f"Resuming {folder} at step {start} of {total}.")
-        first_state = state()  # Also of a finished run, whose damage should not pass in silence.
         if start < total:
             manifest = blueprint.manifest(settings, list(fingerprints))
-            with run_folder.Recorder(folder, manifest, start) as recorder:
-                loop.Loop(config, blueprint, datasets, recorder).run(first_state, start)
+            with run_folder.RunWriter(folder, manifest, start) as recorder:
+                loop.Loop(course, recorder).run(state, start)
     return _summary(folder, total)

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.metadata
 import json
+import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,16 @@ def require_same_run(
         )
 
 
+def _release_if_unused(folder: Path) -> None:
+    """A run that failed before it stored anything must not bar the corrected command."""
+    stored = [path for path in folder.rglob("*") if path.is_file() and path.stat().st_size]
+    if all(path.name in (RUN_FILE, ".lock") or "tfevents" in path.name for path in stored):
+        for name in (RUN_FILE, METRICS_FILE):
+            (folder / name).unlink(missing_ok=True)
+        for name in (checkpoint.BEST, checkpoint.LATEST):
+            shutil.rmtree(folder / name, ignore_errors=True)
+
+
 @contextlib.contextmanager
 def claim(folder: Path, settings: Mapping[str, Any], data: Mapping[str, str]) -> Iterator[None]:
     """Holds the folder for this run. `data` has a fingerprint for each dataset."""
@@ -65,9 +76,7 @@ def claim(folder: Path, settings: Mapping[str, Any], data: Mapping[str, str]) ->
         try:
             yield
         finally:
-            # What failed before it stored anything must not bar a corrected command.
-            if {path.name for path in folder.rglob("*") if path.is_file()} <= {RUN_FILE, ".lock"}:
-                (folder / RUN_FILE).unlink()
+            _release_if_unused(folder)
 
 
 def restore_state(step: Path, like: Params) -> State:
@@ -85,7 +94,7 @@ def _lines_up_to(path: Path, step: int) -> list[str]:
     return [line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= step]
 
 
-class Recorder(contextlib.ExitStack):
+class RunWriter(contextlib.ExitStack):
     """Writes a run's logs and checkpoints, from step `start` on."""
 
     def __init__(self, folder: Path, manifest: Mapping[str, Any], start: int):

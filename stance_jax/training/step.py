@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from stance_jax import sharding
 from stance_jax.data.pipeline import Batch
 from stance_jax.models import params
-from stance_jax.models.mole import Architecture
+from stance_jax.models.architecture import Architecture
 from stance_jax.models.params import Params
 
 
@@ -79,10 +80,12 @@ def train_step(
 
     def objective(weights: Params) -> tuple[jax.Array, dict[str, jax.Array]]:
         terms = loss(params.bind(architecture, weights), batch, key)
-        means = {name: jnp.mean(term, where=batch.is_real) for name, term in terms.items()}
+        is_real = batch.is_real.reshape(len(terms["loss"]), -1)[:, 0]  # An example may be a pair.
+        means = {name: jnp.mean(term, where=is_real) for name, term in terms.items()}
         return means["loss"], means
 
-    gradients, means = jax.grad(objective, has_aux=True)(state.params)
+    with sharding.precision_of(architecture.dtype):
+        gradients, means = jax.grad(objective, has_aux=True)(state.params)
     updates, optimizer = _optimizer(rates).update(gradients, state.optimizer, state.params)
     means["gradient_norm"] = optax.tree.norm(gradients)
     return State(optax.apply_updates(state.params, updates), optimizer), means

@@ -152,7 +152,7 @@ def test_one_output_has_one_writer(interrupted, cli):
         ("text,target", {"output": "in.csv"}, ["is the input"]),
         ("text,target", {"output": "out.doc"}, ["must end in"]),
         ("text,target", {"input": "absent.csv"}, ["no file absent.csv"]),
-        ("text,target", {"target": "a", "target_column": "target"}, ["not both"]),
+        ("text,target", {"target": "a", "target_column": "target"}, ["only one of"]),
         ("text,target", {"target": ""}, ["needs a target"]),
         ("text,target", {"label_map": "for"}, ["LABEL=VALUE"]),
         ("text,target", {"colum": "a"}, ["colum"]),

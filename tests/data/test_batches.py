@@ -67,7 +67,7 @@ def test_control_tokens_and_half_an_emoji_are_plain_text(tokenizer):
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=80))
 def test_rows_hold_each_example_once_and_never_overflow(sizes):
     lengths = np.array(sizes)
-    rows = packing.fill_rows(np.arange(len(sizes)), lengths, 40)
+    rows = packing.fill_rows(lengths, 40)
     assert sorted(example for row in rows for example in row) == list(range(len(sizes)))
     assert all(lengths[row].sum() <= 40 and len(row) <= packing.SLOTS_PER_ROW for row in rows)
 
@@ -109,7 +109,9 @@ def test_the_same_batches_come_with_and_without_tensorflow(tokens, monkeypatch):
     features = {"label": np.arange(72, dtype=np.int32), "mask": np.eye(72, 3, dtype=bool)}
 
     def made():
-        layouts = batches.training_layouts(batches.BatchPlan(POOLS, 8, 0), tokens, 3, 25, 1)
+        layouts = batches.training_layouts(
+            batches.BatchPlan(POOLS, 8, 0).batches(3, 25), tokens, 8, 1
+        )
         return pipeline.batches(layouts, tokens, features, tf_data=True)
 
     with_tensorflow = made()
@@ -121,3 +123,10 @@ def test_the_same_batches_come_with_and_without_tensorflow(tokens, monkeypatch):
     assert len(pairs) == 22
     for one, other in pairs:
         jax.tree.map(lambda a, b: np.testing.assert_array_equal(a, b, strict=True), one, other)
+
+
+def test_a_long_target_is_kept_whole_when_asked(bert):
+    tokenizer, text, target = open_tokenizer(bert), "bike " * 200, "work " * 60
+    for keep_target, kept in (False, 48), (True, 60):
+        types = tokenizer.encode([text], [target], 100, keep_target).types
+        assert (len(types), types.sum()) == (100, kept + 1)

@@ -62,3 +62,23 @@ def test_a_file_cut_at_the_end_of_a_row_is_refused(manual_dir, tmp_path):
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:300]))
     with pytest.raises(StanceError, match=rf"{path.name} is cut short at 300 of 525 lines"):
         list(DataStore(tmp_path / "data", tmp_path / "raw").prepare("emergent"))
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("ibmcs", 804), ("arc", 1616), ("iac1", 3110), ("semeval2016t6", 1394)]
+)
+def test_the_authors_rule_gives_their_training_pairs(store, name, count):
+    assert len(read(store, f"same_side/{name}")["train"]) == count
+
+
+@pytest.mark.parametrize(
+    "name", ["ibmcs", "perspectrum", "argmin", "scd", "iac1", "arc", "semeval2016t6"]
+)
+def test_sound_pairs_are_balanced_and_share_no_text_between_splits(store, name):
+    splits = read(store, f"same_side/{name}/sound")
+    texts = [{text for pair in pairs for text in pair[:2]} for pairs in splits.values()]
+    assert len(set.union(*texts)) == sum(map(len, texts))
+    for pairs in splits.values():
+        assert 2 * sum(pair.label == "same" for pair in pairs) == len(pairs)
+    if name == "scd":
+        assert {pair.topic for pair in splits["test"]} == {"obama"}

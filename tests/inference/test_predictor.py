@@ -22,7 +22,11 @@ def test_one_pass_reads_the_label_order_from_the_config(tmp_path, outputs):
     folder = tiny.save_model(tmp_path, labels=outputs)
     reference, names = transformers_probabilities(folder, TEXTS, HYPOTHESES)
     meaning = {"entailment": "for", "contradiction": "against", "neutral": "neither"}
-    ours = stance_jax.load(folder).predict(TEXTS, "bike lanes", LABELS)
+    loaded = stance_jax.load(folder)
+    ours = loaded.predict(TEXTS, "bike lanes", LABELS, hypothesis="I support {target}.")
+    raised = as_matrix(ours, LABELS) * np.exp([2.5, 0, 0])
+    by_default = as_matrix(loaded.predict(TEXTS, "bike lanes", LABELS), LABELS)
+    np.testing.assert_allclose(by_default, raised / raised.sum(1, keepdims=True), atol=1e-6)
     np.testing.assert_allclose(
         as_matrix(ours, [meaning[n.lower()] for n in names]), reference, atol=1e-5
     )

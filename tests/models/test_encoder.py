@@ -166,8 +166,7 @@ def test_fused_attention_call_gives_the_plain_result_and_yields_to_dropout(rober
 def test_bfloat16_stays_close_to_float32(nli):
     model = open_model(nli).network
     half = network.Network(dataclasses.replace(model.blueprint, dtype="bfloat16"), model.weights)
-    tokens = model.blueprint.encode(TEXTS, TARGETS)
-    exact, rounded = (m.run(network.log_probs, tokens, np.ones(3, bool)) for m in (model, half))
+    exact, rounded = (m.log_probs(TEXTS, TARGETS, np.ones(3, bool))[0] for m in (model, half))
     assert rounded.dtype == np.float32
     assert 0 < np.abs(exact - rounded).max() < 0.03
     assert {w.dtype for w in half.weights.values()} == {np.dtype(np.float32)}

@@ -147,3 +147,11 @@ def test_reports_say_which_variant_was_used():
 def test_vocabulary_overlap_is_by_row_and_ignores_stop_words():
     words = {"small": ["The", "cat"], "large": ["the", "cat", "dog", "Cat", "owl"]}
     assert dataset_statistics.vocabulary_overlap(words) == [[1, 1], [0.25, 1]]
+
+
+def test_an_override_does_not_undo_an_ablation(tmp_path):
+    settings = config.get_config("in_domain")
+    settings.task.adversary_weight = 0.05
+    recipes = study.Study(settings, tmp_path, DataStore(), [])
+    assert recipes.recipe("mole", {}).task.adversary_weight == 0.05
+    assert recipes.recipe("mole_no_dann", {}).task.adversary_weight == 0

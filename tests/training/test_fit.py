@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stance_jax
-from stance_jax.inference import network
+from stance_jax.inference import network, shares
 from stance_jax.inference.loading import open_model
 from stance_jax.models import params
+from stance_jax.records import Example, LabelRequest
 from stance_jax.training.fitting import candidates, labelled, probe
 from tests import tiny
 from tests.helpers import (
@@ -71,23 +72,23 @@ def test_fit_predict_and_shares_use_out_of_fold_predictions(fit, easy, cli, tmp_
     assert np.abs(default[:45] - trained[:45]).max() > 0.01
     score = json.loads(cli("score", input=tmp_path / "a.csv").out)
     assert score["macro_f1"] == pytest.approx(scores["frozen_features"])
-    shares = json.loads(cli("shares", input=tmp_path / "a.csv").out)["all"]
-    assert all(one["low"] < 1 / 3 < one["high"] for one in shares.values())
+    found = json.loads(cli("shares", input=tmp_path / "a.csv").out)["all"]
+    assert all(one["low"] < 1 / 3 < one["high"] for one in found.values())
+    reworded = cli("predict", model=run, input=easy, output=tmp_path / "c.csv", target="the trams")
+    assert "learnt with another target or in an earlier fit: 45" in reworded.err
     assert_refused(fit(easy, model=run, workdir=tmp_path / "again"), "already learnt from")
 
 
 @pytest.mark.parametrize("fine_tune", ["never", "always"])
 def test_a_rows_own_label_never_reaches_its_prediction(nli, fine_tune):
-    examples = [
-        labelled.Example(r["text"], r["target"], r["label"]) for r in tiny.sample_rows()[:24]
-    ]
+    examples = [Example(r["text"], r["target"], r["label"]) for r in tiny.sample_rows()[:24]]
 
     def predicted(first_label):
         rows = [examples[0]._replace(label=first_label), *examples[1:]]
         data = labelled.Labelled(rows, [], ["against", "favor", "none"])
-        made = candidates.Candidates(open_model(nli, 12), data, candidates.LabelRequest(), None, 0)
-        learner = made.fine_tuned() if fine_tune == "always" else made.frozen()
-        return labelled.cross_predict(np.arange(24) % 2, learner.predict)
+        made = candidates.Candidates(open_model(nli, 12), data, LabelRequest(), None, 0)
+        learn = made.fine_tuned if fine_tune == "always" else made.frozen
+        return learn(np.arange(24) % 2).log_probs
 
     one, other = predicted("favor"), predicted("none")
     np.testing.assert_array_equal(one[0::2], other[0::2])
@@ -111,7 +112,7 @@ def test_a_fine_tuned_run_is_kept_and_exports(fit, easy, cli, tmp_path, monkeypa
     )
 
 
-def test_the_untrained_model_is_kept_with_its_label_map_where_it_is_best(fit, nli, tmp_path):
+def test_the_untrained_model_is_kept_with_its_label_map_where_it_is_best(fit, nli, cli, tmp_path):
     texts, meanings = [row["text"] for row in tiny.sample_rows()], {"a": "for", "b": "against"}
     untrained = stance_jax.load(nli).predict(texts, "trams", label_map=meanings)
     folder = tiny.save_model(tmp_path / "balanced", labels=tiny.NLI_LABELS)
@@ -125,6 +126,43 @@ def test_the_untrained_model_is_kept_with_its_label_map_where_it_is_best(fit, nl
     assert (found["best"], found["candidates"]["no_training"]["macro_f1"]) == ("no_training", 100)
     kept = stance_jax.load(tmp_path / "run").predict(texts)
     np.testing.assert_allclose(as_matrix(kept, "ab"), as_matrix(untrained, "ab"), atol=1e-6)
+    cli("export", model=tmp_path / "run", output=tmp_path / "out")
+    theirs, names = transformers_probabilities(tmp_path / "out", texts, ["I support trams."] * 120)
+    np.testing.assert_allclose(as_matrix(kept, names), theirs, atol=1e-5)
+
+
+def test_a_second_fit_remembers_what_the_first_learnt(fit, easy, cli, tmp_path):
+    rows = read_csv(easy)
+    fit(write_csv(tmp_path / "one.csv", rows[:24]))
+    for row in rows[24:45]:  # So that the second fit has something to learn.
+        row["label"] = {"1": "2", "2": "5", "5": "1"}[row["label"]]
+    fit(
+        write_csv(tmp_path / "two.csv", rows[24:]),
+        model=tmp_path / "run",
+        workdir=tmp_path / "next",
+    )
+    result = cli("predict", model=tmp_path / "next", input=easy, output=tmp_path / "out.csv")
+    assert "out of fold: 21" in result.err
+    assert "in an earlier fit: 24" in result.err
+
+
+def test_shares_cover_the_truth_with_the_heads_that_fit_makes():
+    generator, truth = np.random.default_rng(0), np.array([0.2, 0.5, 0.3])
+    prior, covered = probe.Head(np.zeros((12, 3)), np.zeros(3)), []
+    for _ in range(400):
+        classes = generator.choice(3, 3150, p=truth)
+        features = generator.normal(size=(3150, 12)) + 1.7 * np.eye(12)[classes]
+
+        def solve(rows, features=features, classes=classes):  # Each fold picks its own penalty.
+            return probe._solve(features[rows], classes[rows], prior, generator.choice([0.03, 1]))
+
+        held_out, head = probe.cross_fit(features[:150], np.arange(150) % 5, solve)
+        predicted = np.concatenate([held_out, head.log_probs(features[150:])]).argmax(1)
+        confusion = np.bincount(3 * classes[:150] + predicted[:150], minlength=9).reshape(3, 3)
+        _, low, high = shares.estimate(confusion, np.bincount(predicted))
+        covered.append((low <= truth) & (truth <= high))
+    print("coverage", np.mean(covered, axis=0))
+    assert np.mean(covered) > 0.925
 
 
 @pytest.mark.parametrize("base", ["mole_run", "bert"])
@@ -141,10 +179,12 @@ def test_fit_starts_from_a_run_or_a_bare_encoder(request, base, posts, cli, tmp_
 
 def test_moles_global_branch_is_a_plain_classifier_one_layer_deeper(mole_run):
     mole = open_model(mole_run).network
-    data = labelled.Labelled([labelled.Example("Love it", "trams", "a")], [], ["a", "b"])
-    made = candidates.Candidates(open_model(mole_run), data, candidates.LabelRequest(), None, 0)
+    data = labelled.Labelled(
+        [Example("Love it", "trams", "a"), Example("No", "trams", "b")], [], ["a", "b"]
+    )
+    made = candidates.Candidates(open_model(mole_run), data, LabelRequest(), None, 0)
     assert made.blueprint.encoder.layers == 3
-    weights = made.majority().build(np.array([0]))
+    weights = made.majority(np.arange(2)).weights
     assert weights.keys() == params.shapes(made.blueprint.architecture).keys()
     tokens = mole.blueprint.encode(["Love it"], ["trams"])
     plain = network.Network(made.blueprint, weights).run(network.pooled, tokens)

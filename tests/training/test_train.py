@@ -28,10 +28,12 @@ def run_copy(mole_run, tmp_path):
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_trains_and_restores(name, roberta, tmp_path):
-    summary = stance_jax.train(make_tiny(name, roberta, {"train.steps": 2}), tmp_path)
+    changes = {"train.steps": 2, "data.shots": 0}
+    if name.startswith("same_side"):
+        changes["data.datasets"] = "same_side/sample_posts"
+    summary = stance_jax.train(make_tiny(name, roberta, changes), tmp_path)
     scores = stance_jax.evaluate(tmp_path, split="dev")
     assert scores["mean_macro_f1"] == pytest.approx(summary["dev_macro_f1"])
-    assert list(scores["datasets"]) == ["sample_posts", "sample_debates", "sample_news"]
 
 
 def test_mole_learns_its_training_rows(roberta, tmp_path):
@@ -233,3 +235,23 @@ def test_a_newer_format_is_refused(run_copy):
     path.write_text(json.dumps(newer))
     with pytest.raises(StanceError, match="Upgrade stance_jax"):
         stance_jax.load(run_copy)
+
+
+def test_a_better_score_replaces_a_later_best_step(tmp_path):
+    with checkpoint.Writer(tmp_path, keep=1) as writer:
+        for number in 8, 4:
+            writer.save(number, {}, params={"w": jax.numpy.ones(2)})
+    assert checkpoint.steps(tmp_path) == [tmp_path / "4"]
+
+
+def test_running_out_of_memory_gets_a_message_and_frees_the_workdir(
+    roberta, tmp_path, cli, monkeypatch
+):
+    def exhausted(*_):
+        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(step, "train_step", exhausted)
+        flags = tiny_flags(roberta, {"train.batch_size": 4})
+        assert_refused(cli("train", "--config=mole", *flags, workdir=tmp_path), "out of memory")
+    assert cli("train", "--config=mole", *tiny_flags(roberta), workdir=tmp_path).status == 0

@@ -191,7 +191,7 @@ def _read_scd(sources: Sources) -> Splits:
             stance = dict(line.split("=", 1) for line in lines if line)["Stance"]
             # One post has no stance; it backs a post that is for, and the benchmark says "for".
             label = sources.label(stance or "+1", {"+1": "for", "-1": "against"})
-            splits[split].append(Example(text.strip(), "", label))
+            splits[split].append(Example(text.strip(), "", label, topic))
     return splits
 
 

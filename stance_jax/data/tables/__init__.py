@@ -1,9 +1,10 @@
 """The one table reader and writer. A file's extension sets its format."""
 
 from stance_jax.data.tables.base import Added, ReadOptions, Row, cell_text
-from stance_jax.data.tables.table import Table, check_output, write, write_rows
+from stance_jax.data.tables.table import SUFFIXES, Table, check_output, write, write_rows
 
 __all__ = [
+    "SUFFIXES",
     "Added",
     "ReadOptions",
     "Row",

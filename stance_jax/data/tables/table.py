@@ -24,6 +24,9 @@ _FORMATS = {
 }
 
 
+SUFFIXES = tuple(_FORMATS)
+
+
 def _format(path: Path) -> ModuleType:
     """Imported on demand: a CSV file should not wait for Arrow."""
     if path.suffix.lower() not in _FORMATS:

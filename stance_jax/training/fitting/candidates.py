@@ -1,40 +1,49 @@
 """The ways to classify a user's rows. Each can be cross-validated, and built from all rows."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import scipy.special
 from ml_collections import ConfigDict
 
 from stance_jax import config as config_lib
-from stance_jax.inference import meanings, network, nli, request
+from stance_jax.inference import meanings, network, nli
 from stance_jax.inference.loading import Model
 from stance_jax.inference.network import Blueprint, Network
 from stance_jax.inference.readout import Readout
 from stance_jax.log import progress
 from stance_jax.models import params
-from stance_jax.records import Dataset, LabelRequest, LabelSet
+from stance_jax.records import SAME_SIDE, Dataset, Example, LabelRequest, LabelSet, inputs_of
 from stance_jax.tasks.wording import fill
 from stance_jax.training import loop
+from stance_jax.training.courses import Course
 from stance_jax.training.fitting import cost, probe
-from stance_jax.training.fitting.labelled import Labelled
+from stance_jax.training.fitting.labelled import Labelled, cross_predict
 from stance_jax.training.fitting.probe import Head
 
 DATASET = "table"
 _BATCH_SIZE, _EPOCHS, _LEARNING_RATE = 8, 3, 1e-5
 
 
-class Learner(NamedTuple):
-    predict: Callable[[np.ndarray, np.ndarray], np.ndarray]  # train rows, test rows -> log-probs
-    build: Callable[[np.ndarray], params.Params]  # train rows -> weights
+class Learnt(NamedTuple):
+    """Held-out log-probabilities of every row, and the mean of the folds' weights.
+
+    The mean, and not a model trained afresh on all rows: `shares` measures the errors of the
+    folds' models, so the rest of the table must be labelled by one that errs as they do.
+    """
+
+    log_probs: np.ndarray
+    weights: params.Params
 
 
 def _recipe(base: Model, asked: LabelRequest, seed: int) -> ConfigDict:
     blueprint = base.network.blueprint
     template = blueprint.task.template
-    if request.is_nli(blueprint.task):
-        template = asked.hypothesis or nli.HYPOTHESIS
+    if blueprint.task.is_nli or not template:
+        template = nli.hypothesis_for(asked).template
     recipe = config_lib.plain_classifier()
     recipe.update_from_flattened_dict(
         {
@@ -63,17 +72,21 @@ class Candidates:
         self.recipe = _recipe(base, asked, seed)
         meaning = meanings.by_label(asked.label_map, data.labels)
         groups = tuple(meanings.group_of(meaning.get(label, label)) for label in data.labels)
-        self._label_set = LabelSet(DATASET, DATASET, tuple(data.labels), groups)
+        self._label_set = LabelSet(
+            DATASET, SAME_SIDE if data.pairs else DATASET, tuple(data.labels), groups
+        )
 
         source = base.network.blueprint
-        encoder, self._body = params.global_branch(source.architecture, base.network.weights)
+        encoder, body = params.global_branch(source.architecture, base.network.weights)
         self.blueprint = Blueprint.from_config(
             self.recipe.to_dict(), [self._label_set], encoder, source.tokenizer
         )
-        template = self.blueprint.task.template
-        self._tokens = self.blueprint.encode(
-            [e.text for e in data.examples], [fill(template, e.target) for e in data.examples]
+        self._body = params.initialise(
+            self.blueprint.architecture, seed, params.without_labels(body)
         )
+        texts, targets = inputs_of(self._both_orders(data.examples))
+        seconds = [fill(self.blueprint.task.template, target) for target in targets]
+        self._tokens = self.blueprint.encode(texts, seconds, keep_target=not data.pairs)
         self._heads: dict[bytes, Head] = {}
 
     def frozen_seconds(self) -> float:
@@ -82,48 +95,58 @@ class Candidates:
         return passes * reading + cost.head_seconds(self.blueprint.architecture, len(self._classes))
 
     def fine_tuning_seconds(self, folds: int) -> float:
-        """The folds read all rows `folds` - 1 times an epoch, and the final model once more."""
-        steps = folds * _EPOCHS * -(-len(self._classes) // _BATCH_SIZE)
-        tokens = folds * _EPOCHS * len(self._tokens.ids)
+        """Between them, the folds read each row `folds` - 1 times an epoch."""
+        steps = (folds - 1) * _EPOCHS * -(-len(self._tokens.lengths) // _BATCH_SIZE)
+        tokens = (folds - 1) * _EPOCHS * len(self._tokens.ids)
         return cost.training_seconds(self.blueprint.architecture, tokens, steps)
 
     @property
     def rows_cut(self) -> int:
-        return int(self._tokens.was_cut.sum())
+        return int(self._tokens.was_cut[: len(self._classes)].sum())
 
     def untrained_log_probs(self) -> np.ndarray:
         readout = self.untrained
         assert readout is not None
         if self._is_linear:  # No second pass over the texts is needed.
             return self._prior.log_probs(self._features)
-        texts, targets, _ = zip(*self._data.examples, strict=True)
+        texts, targets = inputs_of(self._data.examples)
         with progress("no training", len(texts), "row") as bar:
             scores, _ = readout.log_probs(self._base.network, texts, targets, bar.update)
         return np.log(np.maximum(readout.probabilities(scores), 1e-30))
 
-    def majority(self) -> Learner:
+    def majority(self, folds: np.ndarray) -> Learnt:
         def head(rows: np.ndarray) -> Head:
             counts = np.bincount(self._classes[rows], minlength=len(self._data.labels)) + 0.5
             return Head(np.zeros_like(self._prior.kernel), np.log(counts))
 
-        return self._linear(head)
+        return self._linear(head, folds)
 
-    def frozen(self) -> Learner:
-        return self._linear(self._fitted_head)
+    def frozen(self, folds: np.ndarray) -> Learnt:
+        return self._linear(self._fitted_head, folds)
 
-    def fine_tuned(self) -> Learner:
-        def build(rows: np.ndarray) -> params.Params:
-            # From the fitted head, so that early steps do not bend the encoder to a random one.
-            state = loop.start_state(self._weights(self._fitted_head(rows)))
-            dataset = Dataset(self._label_set, [self._data.examples[i] for i in rows])
-            return loop.Loop(self.recipe, self.blueprint, [dataset]).run(state).params
+    def fine_tuned(self, folds: np.ndarray) -> Learnt:
+        pairs = self._data.pairs
+        readout = Readout.own_labels(self.blueprint.task, self._label_set)
+        readout = dataclasses.replace(readout, keep_target=not pairs, both_orders=pairs)
+        mean: params.Params = {}
 
         def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-            texts, targets, _ = zip(*(self._data.examples[i] for i in test), strict=True)
-            readout = Readout.own_labels(self.blueprint.task, self._label_set)
-            return readout.log_probs(Network(self.blueprint, build(train)), texts, targets)[0][0]
+            # From the fitted head, so that early steps do not bend the encoder to a random one.
+            state = loop.start_state(self._weights(self._fitted_head(train)))
+            examples = self._both_orders([self._data.examples[i] for i in train])
+            course = Course(self.recipe, self.blueprint, [Dataset(self._label_set, examples)])
+            weights = loop.Loop(course).run(state).params
+            for name, weight in weights.items():
+                mean[name] = mean.get(name, 0) + np.asarray(weight) / len(np.unique(folds))
+            inputs = inputs_of(self._data.examples[i] for i in test)
+            scores, _ = readout.log_probs(Network(self.blueprint, weights), *inputs)
+            return scipy.special.log_softmax(scores[0], axis=1)
 
-        return Learner(predict, build)
+        return Learnt(cross_predict(folds, predict), mean)
+
+    def _both_orders(self, examples: list[Example]) -> list[Example]:
+        swapped = (one._replace(text=one.target, target=one.text) for one in examples)
+        return [*examples, *swapped] if self._data.pairs else examples
 
     @property
     def _is_linear(self) -> bool:
@@ -132,6 +155,7 @@ class Candidates:
         return (
             readout is not None
             and not self._base.network.blueprint.task.experts
+            and not self._base.network.blueprint.task.sentences
             and readout.passes == (self.blueprint.task.template,)
             and all(len(sources) == 1 for sources in readout.sources.values())
         )
@@ -139,20 +163,25 @@ class Candidates:
     @functools.cached_property
     def _prior(self) -> Head:
         """Each label's vector is the mean of the base's outputs that stand for it, if any do."""
-        theirs = np.asarray(self._body["labels.kernel"])
-        their_bias = np.asarray(self._body.get("labels.bias", np.zeros(theirs.shape[1])))
-        mixing = np.zeros((theirs.shape[1], len(self._data.labels)))
-        if self.untrained and self.untrained.passes == (self.blueprint.task.template,):
-            for column, label in enumerate(self._data.labels):
-                for _, output in (sources := self.untrained.sources[label]):
-                    mixing[output, column] = 1 / len(sources)
-        return Head(theirs @ mixing, their_bias @ mixing)
+        base, readout, labels = self._base.network, self.untrained, len(self._data.labels)
+        reads_our_input = readout and readout.passes == (self.blueprint.task.template,)
+        if not readout or not reads_our_input or base.blueprint.task.sentences:
+            return Head(np.zeros((base.blueprint.encoder.width, labels)), np.zeros(labels))
+        theirs = np.asarray(base.weights["labels.kernel"])
+        their_bias = np.asarray(base.weights.get("labels.bias", np.zeros(theirs.shape[1])))
+        mixing = np.zeros((theirs.shape[1], labels))
+        for column, sources in enumerate(readout.sources.values()):
+            for _, output in sources:
+                mixing[output, column] = 1 / len(sources)
+        return Head(theirs @ mixing, their_bias @ mixing + readout.bias)
 
     @functools.cached_property
     def _features(self) -> np.ndarray:
         model = Network(self.blueprint, self._weights(self._prior))
-        with progress("reading the rows", len(self._classes), "row") as bar:
-            return model.run(network.pooled, self._tokens, on_progress=bar.update)
+        with progress("reading the rows", len(self._tokens.lengths), "row") as bar:
+            pooled = model.run(network.pooled, self._tokens, on_progress=bar.update)
+        # The head is linear, so the mean of a pair's two orders here is that of their logits.
+        return pooled.reshape(-1, len(self._classes), pooled.shape[1]).mean(0)
 
     def _fitted_head(self, rows: np.ndarray) -> Head:
         if rows.tobytes() not in self._heads:
@@ -169,8 +198,6 @@ class Candidates:
         kernel, bias = (part.astype(np.float32) for part in head)
         return self._body | {"labels.kernel": kernel, "labels.bias": bias}
 
-    def _linear(self, head: Callable[[np.ndarray], Head]) -> Learner:
-        return Learner(
-            predict=lambda train, test: head(train).log_probs(self._features[test]),
-            build=lambda rows: self._weights(head(rows)),
-        )
+    def _linear(self, fit: Callable[[np.ndarray], Head], folds: np.ndarray) -> Learnt:
+        log_probs, head = probe.cross_fit(self._features, folds, fit)
+        return Learnt(log_probs, self._weights(head))

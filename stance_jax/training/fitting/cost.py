@@ -6,7 +6,7 @@ import time
 import jax
 import jax.numpy as jnp
 
-from stance_jax.models.mole import Architecture
+from stance_jax.models.architecture import Architecture
 
 _SHARE_OF_PEAK = 0.6
 _COMPILE_SECONDS_PER_LAYER = 0.25

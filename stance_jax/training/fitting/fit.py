@@ -2,6 +2,7 @@
 
 import dataclasses
 import shutil
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,10 @@ from stance_jax.inference import meanings, request
 from stance_jax.inference.loading import Fitted, Model
 from stance_jax.inference.readout import Readout
 from stance_jax.log import log
-from stance_jax.records import LabelRequest, row_key
+from stance_jax.records import LabelRequest, row_key, text_key
 from stance_jax.training import run_folder
 from stance_jax.training.fitting import cost, labelled
-from stance_jax.training.fitting.candidates import Candidates, Learner
+from stance_jax.training.fitting.candidates import Candidates, Learnt
 from stance_jax.training.fitting.labelled import Labelled
 
 SUMMARY_FILE, OUT_OF_FOLD_FILE = "fit.json", "out_of_fold.csv"
@@ -38,8 +39,8 @@ class Options:
 
 def _untrained_readout(base: Model, data: Labelled, asked: LabelRequest) -> Readout | None:
     """None where the base cannot be asked for these labels as it is."""
-    was_told_more = asked != LabelRequest(asked.labels)
-    is_nli = request.is_nli(base.network.blueprint.task)
+    was_told_more = asked != LabelRequest(asked.labels, pairs=asked.pairs)
+    is_nli = base.network.blueprint.task.is_nli
     try:
         readout = base.readout(asked)
     except StanceError as error:
@@ -56,12 +57,14 @@ def _untrained_readout(base: Model, data: Labelled, asked: LabelRequest) -> Read
     return readout
 
 
-def _learners(candidates: Candidates, options: Options) -> dict[str, Learner]:
-    learners = {MAJORITY: candidates.majority(), FROZEN: candidates.frozen()}
+def _learners(
+    candidates: Candidates, options: Options
+) -> Mapping[str, Callable[[np.ndarray], Learnt]]:
+    learners: dict[str, Callable] = {MAJORITY: candidates.majority, FROZEN: candidates.frozen}
     seconds, more = candidates.frozen_seconds(), candidates.fine_tuning_seconds(options.folds)
     fits_in_time = options.fine_tune == "auto" and seconds + more <= 60 * options.minutes
     if options.fine_tune == "always" or fits_in_time:
-        learners[FINE_TUNED] = candidates.fine_tuned()
+        learners[FINE_TUNED] = candidates.fine_tuned
         seconds += more
     elif options.fine_tune == "auto":
         log.info(
@@ -70,6 +73,10 @@ def _learners(candidates: Candidates, options: Options) -> dict[str, Learner]:
         )
     log.info(f"This will take {cost.in_words(seconds)}.")
     return learners
+
+
+def _text_keys(data: Labelled) -> set[str]:
+    return {text_key(text) for example in data.examples for text in data.texts_of(example)}
 
 
 def _decide(data: Labelled, log_probs: np.ndarray) -> list[str]:
@@ -89,7 +96,7 @@ def _write_out_of_fold(
     header = ["row", "text", "target", "label", "fold", "prediction"]
     parts = data.row_numbers, data.examples, folds.tolist(), _decide(data, log_probs)
     rows = (
-        [number, *example, fold, label, *probabilities]
+        [number, example.text, example.target, example.label, fold, label, *probabilities]
         for number, example, fold, label, probabilities in zip(
             *parts, np.exp(log_probs).round(8).tolist(), strict=True
         )
@@ -115,7 +122,8 @@ def _choose_and_save(
 ) -> dict[str, Any]:
     learners = _learners(candidates, options)
     folds = labelled.assign_folds(data.classes, data.texts, options.folds, options.seed)
-    held_out = {name: labelled.cross_predict(folds, one.predict) for name, one in learners.items()}
+    learnt = {name: learn(folds) for name, learn in learners.items()}
+    held_out = {name: one.log_probs for name, one in learnt.items()}
     if candidates.untrained:
         held_out[UNTRAINED] = candidates.untrained_log_probs()
     order = [name for name in (MAJORITY, UNTRAINED, FROZEN, FINE_TUNED) if name in held_out]
@@ -130,10 +138,11 @@ def _choose_and_save(
         fitted = dataclasses.replace(
             fitted,
             request=LabelRequest(),
+            learnt_texts=sorted({*fitted.learnt_texts, *_text_keys(data)}),
             out_of_fold=dict(zip(keys, held_out[best].tolist(), strict=True)),
         )
         manifest = candidates.blueprint.manifest(candidates.recipe.to_dict(), [])
-        _save(folder, manifest, fitted, learners[best].build(np.arange(len(folds))))
+        _save(folder, manifest, fitted, learnt[best].weights)
     if best == MAJORITY:
         log.warning("Nothing beat the majority class. Label more rows, or try another --model.")
     _write_out_of_fold(folder / OUT_OF_FOLD_FILE, data, folds, held_out[best])
@@ -149,11 +158,13 @@ def fit(
     folder: Path,
 ) -> dict[str, Any]:
     """Returns the best candidate's name, and each one's cross-validated scores."""
-    is_nli = request.is_nli(base.network.blueprint.task)
-    data = labelled.read(
-        table, columns.reader(table, base.fitted.target), options.label_column, is_nli
-    )
-    if any(row_key(e.text, e.target) in base.fitted.out_of_fold for e in data.examples):
+    task = base.network.blueprint.task
+    if task.label_sets:  # A bare encoder can learn either kind of input.
+        request.require_fitting_input(task, asked.pairs)
+    columns = columns.or_as_fitted(table, base.fitted.target_column, base.fitted.target)
+    read_row = columns.reader(table)
+    data = labelled.read(table, read_row, options.label_column, task.is_nli, asked.pairs)
+    if not _text_keys(data).isdisjoint(base.fitted.learnt_texts):
         raise StanceError(
             "That model has already learnt from some of these rows, so they could not score it "
             "fairly. Fit all your labelled rows from the model that it started from."
@@ -175,8 +186,10 @@ def fit(
             needs_target = all(example.target for example in data.examples)
             fitted = Fitted(
                 asked,
-                base.fitted.target if columns.target is None else columns.target,
+                columns.target,
+                columns.target_column,
                 needs_target,
+                learnt_texts=base.fitted.learnt_texts,
             )
             summary = _choose_and_save(base, data, candidates, fitted, options, folder)
             files.write_json(folder / SUMMARY_FILE, summary)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse.csgraph
 
 from stance_jax.data import columns
 from stance_jax.data.tables import Row, Table, cell_text
@@ -20,6 +21,7 @@ class Labelled:
     examples: list[Example]
     row_numbers: list[int]
     labels: list[str]
+    pairs: bool = False
 
     @property
     def classes(self) -> np.ndarray:
@@ -27,11 +29,21 @@ class Labelled:
 
     @property
     def texts(self) -> np.ndarray:
-        """A number for each text, equal for copies that differ only in case or spacing."""
+        """A number for each row, equal for rows that share a text, whatever its case or spacing.
+
+        Pairs that share a text, directly or through other pairs, get the same number.
+        """
         numbers: dict[str, int] = {}
-        return np.array(
-            [numbers.setdefault(label_key(e.text), len(numbers)) for e in self.examples]
-        )
+        ends = [
+            [numbers.setdefault(label_key(text), len(numbers)) for text in self.texts_of(example)]
+            for example in self.examples
+        ]
+        first, last = np.array(ends)[:, [0, -1]].T
+        links = scipy.sparse.coo_array((np.ones(len(first)), (first, last)), (len(numbers),) * 2)
+        return scipy.sparse.csgraph.connected_components(links, directed=False)[1][first]
+
+    def texts_of(self, example: Example) -> tuple[str, ...]:
+        return (example.text, example.target) if self.pairs else (example.text,)
 
 
 def _check_classes(counts: Counter[str], column: str) -> None:
@@ -47,7 +59,11 @@ def _check_classes(counts: Counter[str], column: str) -> None:
 
 
 def read(
-    table: Table, read_row: Callable[[Row], tuple[str, str]], column: str, needs_target: bool
+    table: Table,
+    read_row: Callable[[Row], tuple[str, str]],
+    column: str,
+    needs_target: bool,
+    pairs: bool,
 ) -> Labelled:
     """With `needs_target`, a row without one is left out, unless no row has one."""
     index = table.index(column)
@@ -68,9 +84,12 @@ def read(
     examples = [example._replace(label=spelling[example.label]) for _, example in usable]
     counts = Counter(example.label for example in examples)
     _check_classes(counts, column)
-    labelled = Labelled(examples, [number for number, _ in usable], sorted(counts))
+    labelled = Labelled(examples, [number for number, _ in usable], sorted(counts), pairs)
     if labelled.texts.max() == 0:
-        raise StanceError("Every labelled row has the same text. Check --text_column.")
+        raise StanceError(
+            "Every labelled row shares a text with the others, so none can be held out. "
+            "Check the text columns."
+        )
     return labelled
 
 

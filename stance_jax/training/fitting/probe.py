@@ -4,6 +4,7 @@ It is logistic regression on the model's own logits for these labels plus a corr
 features. The correction is penalised, so with few rows the head stays near the untrained model.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -74,3 +75,17 @@ def fit_head(
 
     penalty = min(_PENALTIES, key=held_out_loss) if folds.any() else _PENALTIES[0]
     return _solve(features, classes, prior, penalty)
+
+
+def cross_fit(
+    features: np.ndarray, folds: np.ndarray, fit: Callable[[np.ndarray], Head]
+) -> tuple[np.ndarray, Head]:
+    """Every row's held-out log-probabilities, and the mean of the folds' heads."""
+    heads = []
+
+    def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        heads.append(fit(train))
+        return heads[-1].log_probs(features[test])
+
+    log_probs = cross_predict(folds, predict)
+    return log_probs, Head(*(np.mean(parts, axis=0) for parts in zip(*heads, strict=True)))

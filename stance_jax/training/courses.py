@@ -1,0 +1,129 @@
+"""What the loop is handed: a task's batches, its loss, and how its weights become a model."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from stance_jax import sharding
+from stance_jax.data import batches, pipeline
+from stance_jax.data.pairs import SAME
+from stance_jax.data.tokens import Tokens
+from stance_jax.inference.network import Blueprint, Network
+from stance_jax.models.params import Params
+from stance_jax.records import Dataset, inputs_of
+from stance_jax.tasks import contrastive
+from stance_jax.tasks.wording import fill
+
+_UNSEEN_LABEL_BIAS = -30.0
+
+
+class Course:
+    """Trains the whole classifier on labelled examples."""
+
+    def __init__(self, config: ConfigDict, blueprint: Blueprint, datasets: Sequence[Dataset]):
+        self.config, self.blueprint, self.datasets = config, blueprint, datasets
+        task = blueprint.task
+        self._texts, targets = inputs_of(e for dataset in datasets for e in dataset.train)
+        self._seconds = [fill(task.template, target) for target in targets]
+        parts = [task.features(d.label_set, [e.label for e in d.train]) for d in datasets]
+        self._features = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        self._plan = batches.BatchPlan(self._pools(), config.train.batch_size, config.seed)
+
+    @property
+    def loss(self) -> Callable:
+        return self.blueprint.task.loss
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self._plan.steps_per_epoch
+
+    @property
+    def total_steps(self) -> int:
+        return self.config.train.steps or self.config.train.epochs * self.steps_per_epoch
+
+    def batches(self, start: int) -> Iterator[pipeline.Batch]:
+        tokens = self.blueprint.encode(self._texts, self._seconds)
+        return self._feed(self._plan.batches(start, self.total_steps), tokens, self._features)
+
+    def finished(self, weights: Params) -> Params:
+        """The weights with which to predict."""
+        return weights
+
+    def _pools(self) -> np.ndarray:
+        by = self.config.train.batch_by
+        return np.zeros(len(self._texts)) if by == "mixed" else self._features[by]
+
+    def _feed(
+        self,
+        planned: Iterator[np.ndarray],
+        tokens: Tokens,
+        features: Mapping[str, np.ndarray],
+        texts: int = 1,
+    ) -> Iterator[pipeline.Batch]:
+        devices = sharding.make_mesh().shape["data"]
+        layouts = batches.training_layouts(planned, tokens, self._plan.batch_size, devices, texts)
+        return pipeline.batches(layouts, tokens, features, self.config.data.tf_data)
+
+
+class SetFitCourse(Course):
+    """Tunes the encoder on pairs. The head is fitted whenever a model is wanted.
+
+    An epoch is `task.rounds` rounds. In each, an example meets one partner of its class and one
+    of another. A bi-encoder's examples are pairs already, and each is seen once a round.
+    """
+
+    @property
+    def loss(self) -> Callable:
+        return contrastive.cosine_loss
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.config.task.rounds * self._plan.steps_per_epoch
+
+    def batches(self, start: int) -> Iterator[pipeline.Batch]:
+        inputs = self.blueprint.sentence_inputs(self._texts, self._seconds)
+        tokens = self.blueprint.encode(
+            [text for text, _ in inputs], [second for _, second in inputs]
+        )
+        planned = self._plan.batches(start, self.total_steps)
+        if not self._is_bi_encoder:
+            return self._feed(
+                self._with_partners(planned, start), tokens, {"side": self._features["label"]}, 2
+            )
+        differs = [example.label != SAME for dataset in self.datasets for example in dataset.train]
+        sides = np.column_stack([np.zeros(len(differs)), differs]).ravel().astype(np.int32)
+        both = (np.column_stack([2 * pairs, 2 * pairs + 1]).ravel() for pairs in planned)
+        return self._feed(both, tokens, {"side": sides}, 2)
+
+    def finished(self, weights: Params) -> Params:
+        from sklearn.linear_model import LogisticRegression  # Slow to import.
+
+        features, _ = Network(self.blueprint, weights).sentence_features(self._texts, self._seconds)
+        fitted = LogisticRegression(max_iter=1000).fit(features, self._features["label"])
+        kernel = np.zeros(weights["labels.kernel"].shape, np.float32)
+        bias = np.full(kernel.shape[1], _UNSEEN_LABEL_BIAS, np.float32)
+        bias[fitted.classes_] = 0
+        # With two classes there is one row of coefficients, for the second.
+        learnt = fitted.classes_[-len(fitted.coef_) :]
+        kernel[:, learnt], bias[learnt] = fitted.coef_.T, fitted.intercept_
+        head = {"labels.kernel": kernel, "labels.bias": bias}
+        return weights | sharding.place_state(head, sharding.make_mesh())
+
+    @property
+    def _is_bi_encoder(self) -> bool:
+        return self.blueprint.task.sentences == 2
+
+    def _pools(self) -> np.ndarray:
+        return np.repeat(super()._pools(), 1 if self._is_bi_encoder else 2)
+
+    def _with_partners(self, planned: Iterator[np.ndarray], start: int) -> Iterator[np.ndarray]:
+        partners = contrastive.Partners(self._features["label"])
+        for step, turns in enumerate(planned, start):
+            examples, is_alike = np.divmod(turns, 2)
+            generator = np.random.default_rng([self.config.seed, step, 1])
+            yield np.column_stack([examples, partners.draw(examples, is_alike, generator)]).ravel()
+
+
+def course_for(config: ConfigDict, blueprint: Blueprint, datasets: Sequence[Dataset]) -> Course:
+    return (SetFitCourse if blueprint.task.sentences else Course)(config, blueprint, datasets)
