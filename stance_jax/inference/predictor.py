@@ -112,7 +112,7 @@ class Predictor:
         ]
         if not opposing:
             raise StanceError(
-                f"None of the labels {', '.join(readout.labels)} is known to mean a different side. "
+                f"None of {', '.join(readout.labels)} is known to mean a different side. "
                 'Fit again with --label_map="LABEL=different,LABEL=same".'
             )
         scores = [

@@ -1,0 +1,54 @@
+"""What users stored in format 1 opens in every later version. Never regenerate these files.
+
+The archive holds tiny random models, trained on the model-written sample, and that sample prepared.
+"""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import stance_jax
+from stance_jax.data import catalog
+from stance_jax.data.store import DataStore
+from tests import tiny
+from tests.helpers import logged, make_tiny
+
+EXPECTED = json.loads((Path(__file__).parent / "expected.json").read_text())
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).parent / "stored.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("run", ["mole", "fitted", "same_side_bi"])
+def test_a_run_predicts_as_it_did(run):
+    model, inputs = stance_jax.load(run), (EXPECTED["texts"], EXPECTED["target"])
+    if run == "same_side_bi":
+        predictions = model.compare(*inputs)
+    else:
+        predictions = model.predict(*inputs, ["pro", "con"] if run == "mole" else None)
+    for prediction, expected in zip(predictions, EXPECTED[run], strict=True):
+        assert prediction.probabilities == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_run_resumes_without_the_model_it_started_from():
+    before = logged(Path("mole"))
+    for last in "mole/checkpoints/4", "mole/best":
+        shutil.rmtree(last)
+    changes = {"data.dir": "data", "data.datasets": "sample_debates,sample_news", "train.steps": 4}
+    assert stance_jax.train(make_tiny("mole", "tiny", changes), "mole")["best_step"] == 4
+    assert [line["step"] for line in logged(Path("mole"))] == [line["step"] for line in before]
+
+
+def test_prepared_data_is_read_as_it_is():
+    examples = DataStore("data").read(catalog.choose("sample_news")[0], "test")
+    rows = [row for row in tiny.sample_rows("news") if row["split"] == "test"]
+    assert [example[:3] for example in examples] == [
+        (r["text"], r["target"], r["label"]) for r in rows
+    ]
