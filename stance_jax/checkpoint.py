@@ -80,6 +80,7 @@ class Writer:
             **{item: ocp.args.StandardSave(arrays) for item, arrays in items.items()},
         )
         with self._reporting_failure():
+            self._manager.wait_until_finished()
             # Orbax would skip a step that is not the newest, as when a resumed run does better.
             for stale in [number for number in self._manager.all_steps() if number >= step]:
                 self._manager.delete(stale)
