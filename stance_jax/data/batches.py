@@ -2,14 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from stance_jax.data.packing import SLOTS_PER_ROW, Layout, fill_rows, lay_out, round_up
 from stance_jax.data.tokens import Tokens
 
-_ROW_COUNTS = 8  # Each is a compiled program; a run meets only those its data needs.
+_MOST_SHAPES = 4
+_STEPS_PER_SHAPE = 200  # Each shape is compiled, which a short run would not earn back.
+_SAMPLED_BATCHES = 256
 _NARROWEST_ROW = 128
 
 
@@ -44,18 +46,37 @@ class BatchPlan:
         return batches
 
 
+def _row_counts(needs: np.ndarray, most: int) -> list[int]:
+    """The `most` row counts that hold batches of these sizes with the least padding."""
+    *smaller, largest = np.unique(needs).tolist()
+    choices = (
+        [*some, largest] for some in itertools.combinations(smaller, min(most - 1, len(smaller)))
+    )
+    return min(choices, key=lambda counts: np.take(counts, np.searchsorted(counts, needs)).sum())
+
+
 def training_layouts(
-    planned: Iterable[np.ndarray], tokens: Tokens, batch_size: int, devices: int, texts: int = 1
+    planned: Callable[[int], Iterator[np.ndarray]],
+    steps: range,
+    tokens: Tokens,
+    batch_size: int,
+    devices: int,
+    texts: int = 1,
 ) -> Iterator[Layout]:
     """Packs each batch into one of a few row counts. More devices only add padding.
 
-    A batch lists `texts` sequences in a row for each of its examples.
+    `planned(k)` gives the batches from step k on, with `texts` sequences for each example.
     """
     width = round_up(int(tokens.lengths.max()), 8)
-    stride = round_up(max(math.ceil(batch_size * texts / _ROW_COUNTS), 2), devices)
-    for sequences in planned:
+    stride = round_up(max(math.ceil(batch_size * texts / 16), 2), devices)
+    # Always from the run's start, so that a resumed run has the same shapes.
+    sample = itertools.islice(planned(0), _SAMPLED_BATCHES)
+    needs = [round_up(len(fill_rows(tokens.lengths[one], width)), stride) for one in sample]
+    counts = _row_counts(np.array(needs), min(1 + steps.stop // _STEPS_PER_SHAPE, _MOST_SHAPES))
+    counts.append(round_up(batch_size * texts, stride))  # For a batch larger than any sampled.
+    for sequences in planned(steps.start):
         rows = fill_rows(tokens.lengths[sequences], width)
-        shape = round_up(len(rows), stride), width
+        shape = next(count for count in counts if count >= len(rows)), width
         yield lay_out(rows, sequences, tokens, shape, round_up(batch_size, devices) * texts)
 
 

@@ -44,7 +44,7 @@ class Course:
 
     def batches(self, start: int) -> Iterator[pipeline.Batch]:
         tokens = self.blueprint.encode(self._texts, self._seconds)
-        return self._feed(self._plan.batches(start, self.total_steps), tokens, self._features)
+        return self._feed(start, tokens, self._features)
 
     def finished(self, weights: Params) -> Params:
         """The weights with which to predict."""
@@ -54,15 +54,16 @@ class Course:
         by = self.config.train.batch_by
         return np.zeros(len(self._texts)) if by == "mixed" else self._features[by]
 
+    def _planned(self, start: int) -> Iterator[np.ndarray]:
+        """The sequences of each batch."""
+        return self._plan.batches(start, self.total_steps)
+
     def _feed(
-        self,
-        planned: Iterator[np.ndarray],
-        tokens: Tokens,
-        features: Mapping[str, np.ndarray],
-        texts: int = 1,
+        self, start: int, tokens: Tokens, features: Mapping[str, np.ndarray], texts: int = 1
     ) -> Iterator[pipeline.Batch]:
-        devices = sharding.make_mesh().shape["data"]
-        layouts = batches.training_layouts(planned, tokens, self._plan.batch_size, devices, texts)
+        devices, steps = sharding.make_mesh().shape["data"], range(start, self.total_steps)
+        size = self._plan.batch_size
+        layouts = batches.training_layouts(self._planned, steps, tokens, size, devices, texts)
         return pipeline.batches(layouts, tokens, features, self.config.data.tf_data)
 
 
@@ -86,15 +87,11 @@ class SetFitCourse(Course):
         tokens = self.blueprint.encode(
             [text for text, _ in inputs], [second for _, second in inputs]
         )
-        planned = self._plan.batches(start, self.total_steps)
-        if not self._is_bi_encoder:
-            return self._feed(
-                self._with_partners(planned, start), tokens, {"side": self._features["label"]}, 2
-            )
-        differs = [example.label != SAME for dataset in self.datasets for example in dataset.train]
-        sides = np.column_stack([np.zeros(len(differs)), differs]).ravel().astype(np.int32)
-        both = (np.column_stack([2 * pairs, 2 * pairs + 1]).ravel() for pairs in planned)
-        return self._feed(both, tokens, {"side": sides}, 2)
+        sides = self._features["label"]
+        if self._is_bi_encoder:
+            differs = [e.label != SAME for dataset in self.datasets for e in dataset.train]
+            sides = np.column_stack([np.zeros(len(differs)), differs]).ravel().astype(np.int32)
+        return self._feed(start, tokens, {"side": sides}, texts=2)
 
     def finished(self, weights: Params) -> Params:
         from sklearn.linear_model import LogisticRegression  # Slow to import.
@@ -117,12 +114,16 @@ class SetFitCourse(Course):
     def _pools(self) -> np.ndarray:
         return np.repeat(super()._pools(), 1 if self._is_bi_encoder else 2)
 
-    def _with_partners(self, planned: Iterator[np.ndarray], start: int) -> Iterator[np.ndarray]:
+    def _planned(self, start: int) -> Iterator[np.ndarray]:
         partners = contrastive.Partners(self._features["label"])
-        for step, turns in enumerate(planned, start):
-            examples, is_alike = np.divmod(turns, 2)
-            generator = np.random.default_rng([self.config.seed, step, 1])
-            yield np.column_stack([examples, partners.draw(examples, is_alike, generator)]).ravel()
+        for step, turns in enumerate(super()._planned(start), start):
+            if self._is_bi_encoder:
+                first, second = 2 * turns, 2 * turns + 1
+            else:
+                first, is_alike = np.divmod(turns, 2)
+                generator = np.random.default_rng([self.config.seed, step, 1])
+                second = partners.draw(first, is_alike, generator)
+            yield np.column_stack([first, second]).ravel()
 
 
 def course_for(config: ConfigDict, blueprint: Blueprint, datasets: Sequence[Dataset]) -> Course:

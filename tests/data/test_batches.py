@@ -105,13 +105,26 @@ def test_a_batch_follows_from_the_seed_and_its_number():
     assert listed(1, 0) != listed(0, 0)
 
 
+def layouts_of(tokens, steps):
+    plan = batches.BatchPlan(POOLS, 8, 0)
+    return batches.training_layouts(lambda k: plan.batches(k, steps.stop), steps, tokens, 8, 1)
+
+
+def test_a_run_has_few_shapes_and_the_same_ones_when_resumed(tokens):
+    def shapes(steps):
+        return [layout.sources.shape for layout in layouts_of(tokens, steps)]
+
+    assert len(set(shapes(range(150)))) == 1
+    long_run = shapes(range(1000))
+    assert 1 < len(set(long_run)) <= 4
+    assert shapes(range(900, 1000)) == long_run[900:]
+
+
 def test_the_same_batches_come_with_and_without_tensorflow(tokens, monkeypatch):
     features = {"label": np.arange(72, dtype=np.int32), "mask": np.eye(72, 3, dtype=bool)}
 
     def made():
-        layouts = batches.training_layouts(
-            batches.BatchPlan(POOLS, 8, 0).batches(3, 25), tokens, 8, 1
-        )
+        layouts = layouts_of(tokens, range(3, 25))
         return pipeline.batches(layouts, tokens, features, tf_data=True)
 
     with_tensorflow = made()
