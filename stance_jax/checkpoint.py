@@ -142,7 +142,7 @@ def restore(
         with ocp.StandardCheckpointer() as checkpointer:
             arrays = checkpointer.restore(step.resolve() / item, target)
     except Exception as error:  # A truncated file raises a bare Exception.
-        raise _damaged(step, f"its {item} cannot be read ({first_line(error)})") from error
+        raise _damaged(step, f"its {item} cannot be read") from error
     if _checksums(arrays) != manifest["checksums"][item]:
         raise _damaged(step, f"its {item} do not match their checksums")
     return arrays
