@@ -12,7 +12,7 @@ def get_config() -> ConfigDict:
     config.data.max_length = 64
     config.train.batch_size = 16
     config.train.learning_rate = 1e-4
-    config.train.steps = 160
+    config.train.steps = 80
     config.train.eval_every = 40
     config.train.log_every = 10
     return config
