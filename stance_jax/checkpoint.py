@@ -16,9 +16,10 @@ import orbax.checkpoint as ocp
 
 from stance_jax import files
 from stance_jax.errors import StanceError, first_line
+from stance_jax.sharding import REPLICATED, Placement
 
 FORMAT_VERSION = 1
-BEST, LATEST = "best", "checkpoints"
+BEST, LATEST, FROZEN = "best", "checkpoints", "frozen"
 
 Arrays = dict[str, jax.Array]
 
@@ -31,14 +32,16 @@ def _checksum(array: jax.Array) -> jax.Array:
     return jnp.sum(words * (2 * jnp.arange(words.size, dtype=jnp.uint32) + 1), dtype=jnp.uint32)
 
 
-def _checksums(arrays: Arrays) -> dict[str, int]:
-    sums = jax.device_get({name: _checksum(array) for name, array in arrays.items()})
-    return {name: int(value) for name, value in sums.items()}
+def checksums(arrays: Arrays) -> dict[str, int]:
+    # By name, since every host must ask for the sums in one order.
+    return {name: int(_checksum(arrays[name])) for name in sorted(arrays)}
 
 
 def steps(folder: Path) -> list[Path]:
     """The finished steps in a folder of checkpoints, oldest first."""
     found = [path for path in folder.glob("*") if path.name.isdecimal()]
+    if files.is_bucket(folder):  # With no renaming there, a marker tells a finished step.
+        found = [path for path in found if (path / "commit_success.txt").exists()]
     return sorted(found, key=lambda path: int(path.name))
 
 
@@ -73,7 +76,7 @@ class Writer:
             **manifest,
             "format_version": FORMAT_VERSION,
             "step": step,
-            "checksums": {item: _checksums(arrays) for item, arrays in items.items()},
+            "checksums": {item: checksums(arrays) for item, arrays in items.items()},
         }
         args = ocp.args.Composite(
             manifest=ocp.args.JsonSave({**content, "digest": files.json_digest(content)}),
@@ -131,11 +134,13 @@ def restore(
     manifest: Mapping[str, Any],
     item: str,
     like: Mapping[str, Any],
-    placement: jax.sharding.Sharding,
+    placement: Placement = REPLICATED,
 ) -> Arrays:
     """One item's arrays, shaped as `like`, whatever devices they were saved from."""
     target = {
-        name: jax.ShapeDtypeStruct(array.shape, array.dtype, sharding=placement)
+        name: jax.ShapeDtypeStruct(
+            array.shape, array.dtype, sharding=placement.of(name, array.shape)
+        )
         for name, array in like.items()
     }
     try:
@@ -143,6 +148,6 @@ def restore(
             arrays = checkpointer.restore(step.resolve() / item, target)
     except Exception as error:  # A truncated file raises a bare Exception.
         raise _damaged(step, f"its {item} cannot be read") from error
-    if _checksums(arrays) != manifest["checksums"][item]:
+    if checksums(arrays) != manifest["checksums"][item]:
         raise _damaged(step, f"its {item} do not match their checksums")
     return arrays

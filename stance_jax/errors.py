@@ -8,6 +8,10 @@ class StanceError(Exception):
     """Bad input, settings or stored files. The message names the cause and the mend."""
 
 
+class Terminated(SystemExit):
+    """SIGTERM arrived, and the run was saved."""
+
+
 def unknown(kind: str, given: str, known: Iterable[str]) -> StanceError:
     """The error for a name that is not among the known ones."""
     names = list(known)

@@ -8,16 +8,34 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import filelock
 
 from stance_jax.errors import StanceError
 
+_BUCKET = "gs://"
+
+
+def location(name: str | Path) -> Path:
+    """A run's folder. One in a bucket gets etils' path, which has the same methods."""
+    if not str(name).startswith(_BUCKET):
+        return Path(name).expanduser()
+    from etils import epath
+
+    return cast(Path, epath.Path(name))
+
+
+def is_bucket(path: Path) -> bool:
+    return str(path).startswith(_BUCKET)
+
 
 @contextlib.contextmanager
 def whole(path: Path) -> Iterator[Path]:
     """Yields a draft path beside `path`, and renames it once the block has succeeded."""
+    if is_bucket(path):  # An object appears whole by itself.
+        yield path
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
@@ -37,8 +55,11 @@ def remove_drafts(path: Path) -> None:
 
 @contextlib.contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
-    """Refuses a folder that another live process is writing."""
+    """Refuses a folder that another live process is writing. A bucket offers no such lock."""
     folder.mkdir(parents=True, exist_ok=True)
+    if is_bucket(folder):
+        yield
+        return
     lock = filelock.FileLock(folder / ".lock")
     try:
         lock.acquire(blocking=False)
@@ -63,7 +84,7 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(path.read_text(encoding="utf-8-sig"))
+        return json.loads(path.read_bytes().decode("utf-8-sig"))
     except ValueError as error:
         raise StanceError(
             f"{path} is not valid JSON ({error}). It may be cut short: replace it with a good copy."

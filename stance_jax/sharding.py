@@ -1,6 +1,10 @@
 """Where arrays live. No layer knows about devices."""
 
 import contextlib
+import functools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -10,33 +14,98 @@ from jax.sharding import PartitionSpec as P
 
 from stance_jax.errors import StanceError
 
-
-def make_mesh() -> Mesh:
-    """A (data, model) mesh with every device on the data axis."""
-    if jax.process_count() > 1:
-        raise StanceError("Several hosts are not supported yet. Run on the devices of one host.")
-    devices = np.array(jax.devices()).reshape(-1, 1)
-    return Mesh(devices, ("data", "model"), axis_types=(AxisType.Auto, AxisType.Auto))
-
-
-def replicated(mesh: Mesh) -> NamedSharding:
-    return NamedSharding(mesh, P())
+# The axis of each weight that tensor parallelism splits. Heads and the MLP's inner width are
+# split on the way in and on the way out, so that a sublayer needs one sum across devices.
+_TENSOR_AXES = {
+    re.compile(r"\.(query|key|value|up)\.(kernel|bias)$"): -1,
+    re.compile(r"\.(output|down)\.kernel$"): 0,
+    re.compile(r"\.words\.embedding$"): -1,  # A vocabulary's size may be odd.
+}
 
 
-def place_state(state: Any, mesh: Mesh) -> Any:
-    return jax.device_put(state, replicated(mesh))
+@dataclass(frozen=True)
+class Placement:
+    """A (data, model) mesh over every device. By default each holds a copy of all the weights."""
+
+    fsdp: bool = False  # Splits weights and optimizer state over the data axis too.
+    tensor: int = 1  # The size of the model axis.
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "Placement":
+        return cls(config["train"]["fsdp"], config["train"]["tensor_parallel"])
+
+    @functools.cached_property
+    def mesh(self) -> Mesh:
+        if jax.local_device_count() % self.tensor:
+            raise StanceError(
+                f"train.tensor_parallel is {self.tensor}, but must divide the number of devices "
+                f"on a host, which is {jax.local_device_count()}."
+            )
+        # By host, so that each host's share of a batch is one stretch of it.
+        devices = np.array(sorted(jax.devices(), key=lambda device: device.process_index))
+        axis_types = AxisType.Auto, AxisType.Auto
+        return Mesh(devices.reshape(-1, self.tensor), ("data", "model"), axis_types=axis_types)
+
+    @property
+    def data_size(self) -> int:
+        return self.mesh.shape["data"]
+
+    @property
+    def replicated(self) -> NamedSharding:
+        return NamedSharding(self.mesh, P())
+
+    @property
+    def by_example(self) -> NamedSharding:
+        return NamedSharding(self.mesh, P("data"))
+
+    def of(self, name: str, shape: tuple[int, ...]) -> NamedSharding:
+        """For a weight, or one of its moments. An axis that does not divide evenly stays whole."""
+        axes: list[str | None] = [None] * len(shape)
+        for pattern, axis in _TENSOR_AXES.items():
+            if self.tensor > 1 and pattern.search(name) and shape[axis] % self.tensor == 0:
+                axes[axis] = "model"
+        free = [i for i, size in enumerate(shape) if not axes[i] and size % self.data_size == 0]
+        if self.fsdp and len(shape) > 1 and free:
+            axes[max(free, key=shape.__getitem__)] = "data"
+        return NamedSharding(self.mesh, P(*axes)) if any(axes) else self.replicated
+
+    def of_state(self, state: Any) -> Any:
+        """The sharding of each array in any tree that holds its weights by name."""
+        return jax.tree.map_with_path(
+            lambda path, leaf: self.of(getattr(path[-1], "key", ""), leaf.shape), state
+        )
+
+    def place_state(self, state: Any) -> Any:
+        """Every host holds the same values, and sends its devices their parts."""
+
+        def place(array: Any, wanted: NamedSharding) -> jax.Array:
+            if wanted.is_fully_addressable or getattr(array, "sharding", None) == wanted:
+                return jax.device_put(array, wanted)
+            return jax.make_array_from_callback(array.shape, wanted, np.asarray(array).__getitem__)
+
+        return jax.tree.map(place, state, self.of_state(state))
+
+    def place_batch(self, share: Any) -> Any:
+        """Splits the first axis of every array over the data axis. Each host gives its share."""
+        if jax.process_count() == 1:
+            return jax.device_put(share, self.by_example)
+        return jax.make_array_from_process_local_data(self.by_example, share)
 
 
-def place_batch(batch: Any, mesh: Mesh) -> Any:
-    """Splits the first axis of every array over the data axis."""
-    return jax.device_put(batch, NamedSharding(mesh, P("data")))
+REPLICATED = Placement()
+
+
+def own_share(batch: Any) -> Any:
+    """This host's stretch of the first axis of every array."""
+    hosts, index = jax.process_count(), jax.process_index()
+    return jax.tree.map(lambda a: a[index * len(a) // hosts : (index + 1) * len(a) // hosts], batch)
 
 
 def compute_dtype(requested: str) -> str:
     """Resolves "auto": bfloat16 where the hardware multiplies it natively, else float32."""
     if requested != "auto":
         return requested
-    device = jax.devices()[0]
+    device = jax.local_devices()[0]
     capability = str(getattr(device, "compute_capability", "0")).split(".")[0]
     is_ampere_or_later = device.platform == "gpu" and capability.isdigit() and int(capability) >= 8
     return "bfloat16" if device.platform == "tpu" or is_ampere_or_later else "float32"

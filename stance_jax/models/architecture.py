@@ -1,9 +1,11 @@
 """What decides a model's shapes, and what a model returns."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
+from flax import nnx
 
 from stance_jax.models.encoder import EncoderConfig
 
@@ -19,6 +21,21 @@ class Architecture:
     label_bias: bool = False
     sentences: int = 0  # SetFit's: how many mean-pooled texts the head reads. 0 for MoLE's kind.
     dtype: str = "float32"
+    # Where a label's vector is its group's plus an offset: each output's group, as an output.
+    groups: tuple[int, ...] = ()
+    remat: bool = False  # Whether layers are computed again for the gradient, to save memory.
+
+    def build(self, rngs: nnx.Rngs) -> nnx.Module:
+        from stance_jax.models import mole, setfit  # Both import this module.
+
+        return (setfit.SetFit if self.sentences else mole.Mole)(self, rngs)
+
+    def with_groups(self, columns: Any) -> Any:  # [..., L] -> [..., L]
+        """Adds to each label's column, of logits or of weights, that of its group."""
+        if not self.groups:
+            return columns
+        groups = np.array(self.groups)
+        return columns + columns[..., groups] * (groups != np.arange(self.labels))
 
 
 class Outputs(NamedTuple):

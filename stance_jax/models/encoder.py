@@ -80,8 +80,8 @@ class Layer(nnx.Module):
 
 
 class Encoder(nnx.Module):
-    def __init__(self, config: EncoderConfig, dtype: str, rngs: nnx.Rngs):
-        self.config = config
+    def __init__(self, config: EncoderConfig, dtype: str, rngs: nnx.Rngs, remat: bool = False):
+        self.config, self.remat = config, remat
         # Looked up in float32, so that the tables are never cast whole.
         self.words = nnx.Embed(config.vocabulary, config.width, rngs=rngs)
         self.positions = nnx.Embed(config.positions, config.width, rngs=rngs)
@@ -90,7 +90,7 @@ class Encoder(nnx.Module):
         self.layers = nnx.List(Layer(config, dtype, rngs) for _ in range(config.layers))
 
     def __call__(self, packed: Packed, key: Key = None) -> jax.Array:  # [R, T, D]
-        return self.layers[-1](self._below_last(packed, key), packed, subkey(key, 0))
+        return self._layer(-1)(self._below_last(packed, key), packed, subkey(key, 0))
 
     def first_tokens(self, packed: Packed, key: Key = None) -> jax.Array:  # [B, D]
         return self.layers[-1].first_tokens(self._below_last(packed, key), packed, subkey(key, 0))
@@ -105,5 +105,9 @@ class Encoder(nnx.Module):
         x = self.norm(x + self.positions(packed.positions + self.config.first_position))
         x = dropout(x, self.config.dropout, subkey(key, 1))
         for depth in range(self.config.layers - 1):
-            x = self.layers[depth](x, packed, subkey(key, 2 + depth))
+            x = self._layer(depth)(x, packed, subkey(key, 2 + depth))
         return x
+
+    def _layer(self, depth: int) -> Callable[[jax.Array, Packed, Key], jax.Array]:
+        layer = self.layers[depth]
+        return jax.checkpoint(lambda *inputs: layer(*inputs)) if self.remat else layer

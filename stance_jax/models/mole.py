@@ -24,7 +24,7 @@ class Mole(nnx.Module):
     def __init__(self, architecture: Architecture, rngs: nnx.Rngs):
         config, dtype = architecture.encoder, architecture.dtype
         self.architecture = architecture
-        self.encoder = Encoder(config, dtype, rngs)
+        self.encoder = Encoder(config, dtype, rngs, architecture.remat)
         if architecture.domains:
             count = architecture.domains + 1
             self.experts = nnx.List(Expert(config, dtype, rngs) for _ in range(count))
@@ -52,4 +52,6 @@ class Mole(nnx.Module):
         adversary_logits = None
         if self.architecture.adversary_classes:
             adversary_logits = self.adversary(reverse_gradient(pooled[-1]))
-        return Outputs(self.labels(pooled), pooled[-1], adversary_logits)
+        return Outputs(
+            self.architecture.with_groups(self.labels(pooled)), pooled[-1], adversary_logits
+        )

@@ -5,7 +5,7 @@ import functools
 import re
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import numpy as np
@@ -13,17 +13,25 @@ from flax import nnx, traverse_util
 
 from stance_jax.models.architecture import Architecture
 from stance_jax.models.encoder import EncoderConfig
-from stance_jax.models.mole import Mole
-from stance_jax.models.setfit import SetFit
 
 Params = dict[str, Any]
 _INITIAL_DEVIATION = 0.02  # BERT's and RoBERTa's
 
 
+class Buildable(Protocol):
+    """A frozen description of a model. Equal ones share their compiled programs."""
+
+    @property
+    def dtype(self) -> str: ...
+
+    def build(self, rngs: nnx.Rngs) -> nnx.Module: ...
+
+    def __hash__(self) -> int: ...
+
+
 @functools.cache
-def _skeleton(architecture: Architecture) -> tuple[nnx.GraphDef, dict[tuple, Any]]:
-    module = SetFit if architecture.sentences else Mole
-    graph, state = nnx.split(nnx.eval_shape(lambda: module(architecture, nnx.Rngs(0))))
+def _skeleton(architecture: Buildable) -> tuple[nnx.GraphDef, dict[tuple, Any]]:
+    graph, state = nnx.split(nnx.eval_shape(lambda: architecture.build(nnx.Rngs(0))))
     return graph, traverse_util.flatten_dict(nnx.to_pure_dict(state))
 
 
@@ -31,18 +39,18 @@ def _name(path: tuple) -> str:
     return ".".join(map(str, path))
 
 
-def shapes(architecture: Architecture) -> dict[str, jax.ShapeDtypeStruct]:
+def shapes(architecture: Buildable) -> dict[str, jax.ShapeDtypeStruct]:
     return {_name(path): leaf for path, leaf in _skeleton(architecture)[1].items()}
 
 
-def bind(architecture: Architecture, params: Params) -> Any:
+def bind(architecture: Buildable, params: Params) -> Any:
     graph, leaves = _skeleton(architecture)
     nested = traverse_util.unflatten_dict({path: params[_name(path)] for path in leaves})
     return nnx.merge(graph, nested)
 
 
-def initialise(architecture: Architecture, seed: int, given: Mapping[str, Any]) -> Params:
-    """Takes the weights that are given, and draws the others as BERT does.
+def initialise(architecture: Buildable, seed: int, given: Mapping[str, Any]) -> Params:
+    """Takes the weights that are given, and draws the others: as BERT does, or else as Xavier.
 
     A weight's draw follows from the seed and its name, so an ablation starts from the same
     values as the full model wherever the two overlap.
@@ -51,8 +59,10 @@ def initialise(architecture: Architecture, seed: int, given: Mapping[str, Any]) 
     def fresh(name: str, shape: tuple[int, ...]) -> np.ndarray:
         if len(shape) == 1:
             return np.full(shape, name.endswith(".scale"), np.float32)
+        has_encoder = isinstance(architecture, Architecture)
+        deviation = _INITIAL_DEVIATION if has_encoder else (2 / sum(shape[-2:])) ** 0.5
         generator = np.random.default_rng([seed, zlib.crc32(name.encode())])
-        return _INITIAL_DEVIATION * generator.standard_normal(shape, np.float32)
+        return deviation * generator.standard_normal(shape, np.float32)
 
     return {
         name: given[name] if name in given else fresh(name, leaf.shape)
@@ -65,12 +75,21 @@ def without_labels(params: Params) -> Params:
     return {name: weight for name, weight in params.items() if not name.startswith("labels.")}
 
 
+def label_head(architecture: Architecture, params: Params) -> Params:
+    """The kernel and bias that give each output's logit."""
+    kernel = np.asarray(params["labels.kernel"])
+    bias = np.asarray(params.get("labels.bias", np.zeros(kernel.shape[1], np.float32)))
+    head = {"labels.kernel": kernel, "labels.bias": bias}
+    return {name: architecture.with_groups(columns) for name, columns in head.items()}
+
+
 def global_branch(architecture: Architecture, params: Params) -> tuple[EncoderConfig, Params]:
     """A model's global branch as a plain classifier. MoLE's is an encoder one layer deeper."""
     config = architecture.encoder
     if architecture.sentences:  # SetFit's head reads other vectors, so only its encoder serves.
         return config, without_labels(params)
-    kept = {n: w for n, w in params.items() if n.startswith(("encoder.", "pooler.", "labels."))}
+    kept = {n: w for n, w in params.items() if n.startswith(("encoder.", "pooler."))}
+    kept |= label_head(architecture, params)
     if not architecture.domains:
         return config, kept
     expert = f"experts.{architecture.domains}."

@@ -31,6 +31,7 @@ _DOWNLOADS = [
     "added_tokens.json",
     "vocab.*",
     "merges.txt",
+    "bpe.codes",
     "sentencepiece.bpe.model",
 ]
 # Pre-training heads, index buffers, and the pooler that RoBERTa's classifier does not use.
@@ -50,6 +51,10 @@ _DEFAULT_SETTINGS: dict[str, Any] = {
     "attention_probs_dropout_prob": 0.1,
     "pad_token_id": 1,
 }
+
+
+class Unavailable(StanceError):
+    """A model that cannot be had in a form that we read."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ def find(name: str) -> Path:
     try:
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=_DOWNLOADS))
     except Exception as error:  # The hub client's errors share no base class.
-        raise StanceError(
+        raise Unavailable(
             f"The model {name!r} is not a folder here, and Hugging Face did not provide it "
             f"({first_line(error)}). Check the name and the connection."
         ) from error
@@ -133,7 +138,7 @@ def _weight_files(folder: Path) -> list[Path]:
         return [folder / "model.safetensors"]
     if index.is_file():
         return [folder / n for n in sorted(set(files.read_json(index)["weight_map"].values()))]
-    raise StanceError(
+    raise Unavailable(
         f"{folder} has no model.safetensors. Pickled weights are never read: load the model in "
         "transformers and call save_pretrained."
     )

@@ -13,7 +13,7 @@ class SetFit(nnx.Module):
     """The head runs on the host, so that each distinct text is encoded only once."""
 
     def __init__(self, architecture: Architecture, rngs: nnx.Rngs):
-        self.encoder = Encoder(architecture.encoder, architecture.dtype, rngs)
+        self.encoder = Encoder(architecture.encoder, architecture.dtype, rngs, architecture.remat)
         width = architecture.sentences * architecture.encoder.width
         self.labels = nnx.Linear(width, architecture.labels, rngs=rngs)
 

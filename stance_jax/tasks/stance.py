@@ -29,7 +29,7 @@ def mix(log_probs: jax.Array) -> jax.Array:  # [E, B, L] -> [B, L]
     return jax.nn.logsumexp(log_probs, axis=0) - np.log(len(log_probs))
 
 
-def _cross_entropy(log_probs: jax.Array, label: jax.Array) -> jax.Array:  # [B, L], [B] -> [B]
+def cross_entropy(log_probs: jax.Array, label: jax.Array) -> jax.Array:  # [B, L], [B] -> [B]
     return -jnp.take_along_axis(log_probs, label[:, None], axis=1)[:, 0]
 
 
@@ -42,16 +42,22 @@ class StanceLoss:
 
     def __call__(self, model: Mole, batch: Batch, key: Key) -> dict[str, jax.Array]:
         outputs, features = model(batch.packed, key), batch.features
-        log_probs = branch_log_probs(outputs.logits, features["label_mask"])
-        loss = _cross_entropy(mix(log_probs), features["label"])
+        # With the prior added in training, the logits themselves are those of balanced labels.
+        prior, mask = features.get("log_prior", 0.0), features["label_mask"]
+        log_probs = branch_log_probs(outputs.logits + prior, mask)
+        loss = cross_entropy(mix(log_probs), features["label"])
         terms = {}
         if model.architecture.domains:
             own = jnp.take_along_axis(log_probs, features["domain"][None, :, None], axis=0)[0]
-            terms = {"mixture": loss, "expert": _cross_entropy(own, features["label"])}
+            terms = {"mixture": loss, "expert": cross_entropy(own, features["label"])}
             loss = self.mixture_weight * loss + (1 - self.mixture_weight) * terms["expert"]
+        if groups := model.architecture.groups:  # What a label that was never seen will rely on.
+            by_group = mix(branch_log_probs(outputs.logits[..., np.array(groups)] + prior, mask))
+            terms["group"] = cross_entropy(by_group, features["label"])
+            loss = (loss + terms["group"]) / 2
         if outputs.adversary_logits is not None:
             guesses = jax.nn.log_softmax(outputs.adversary_logits)
-            terms["adversary"] = _cross_entropy(guesses, features["dataset"])
+            terms["adversary"] = cross_entropy(guesses, features["dataset"])
             loss += self.adversary_weight * terms["adversary"]
         return {"loss": loss, **terms}
 
@@ -76,6 +82,8 @@ class StanceTask:
     experts: bool
     label_bias: bool
     grouped_labels: bool
+    group_vectors: bool
+    label_prior: bool
     sentences: int  # As in `Architecture`.
     loss: StanceLoss
     template: str  # How a target is written out for the model.
@@ -88,6 +96,10 @@ class StanceTask:
         template = task["target_template"]
         if is_setfit and (config["model"]["experts"] or task["adversary_weight"]):
             raise StanceError("SetFit has no experts or adversary. Start from pro_con_setfit.")
+        if task["group_vectors"] and (is_setfit or task["grouped_labels"]):
+            raise StanceError(
+                "task.group_vectors goes with neither SetFit nor task.grouped_labels."
+            )
         if template or is_pairs:  # Otherwise the text stands alone.
             require_placeholder(template, "task.target_template")
         return cls(
@@ -95,6 +107,8 @@ class StanceTask:
             experts=config["model"]["experts"],
             label_bias=config["model"]["head"] == "per_dataset",
             grouped_labels=task["grouped_labels"],
+            group_vectors=task["group_vectors"],
+            label_prior=task["label_prior"],
             sentences=is_setfit * (2 if is_pairs and task["pair_input"] == "apart" else 1),
             loss=StanceLoss(task["mixture_weight"], task["adversary_weight"]),
             template=template,
@@ -114,13 +128,15 @@ class StanceTask:
 
     @functools.cached_property
     def outputs(self) -> list[Output]:
+        groups = [Output("", group, group) for group in GROUPS]
         if self.grouped_labels:
-            return [Output("", group, group) for group in GROUPS]
-        return [
+            return groups
+        own = [
             Output(label_set.dataset, label, group)
             for label_set in self.label_sets
             for label, group in zip(label_set.labels, label_set.groups, strict=True)
         ]
+        return own + groups if self.group_vectors else own
 
     def outputs_of(self, label_set: LabelSet) -> list[int]:
         """The output that stands for each of a training dataset's labels."""
@@ -129,6 +145,8 @@ class StanceTask:
         return [i for i, output in enumerate(self.outputs) if output.dataset == label_set.dataset]
 
     def architecture(self, encoder: EncoderConfig, dtype: str) -> Architecture:
+        shared = {output.group: i for i, output in enumerate(self.outputs) if not output.dataset}
+        groups = [shared.get(output.group, i) for i, output in enumerate(self.outputs)]
         return Architecture(
             encoder=encoder,
             labels=len(self.outputs) or 1,
@@ -137,14 +155,19 @@ class StanceTask:
             label_bias=self.label_bias,
             sentences=self.sentences,
             dtype=dtype,
+            groups=tuple(groups) if self.group_vectors else (),
         )
 
     def features(self, label_set: LabelSet, labels: Sequence[str]) -> dict[str, np.ndarray]:
         """What the loss needs besides the tokens, for examples of one dataset."""
         outputs = dict(zip(label_set.labels, self.outputs_of(label_set), strict=True))
         mask = np.isin(np.arange(len(self.outputs)), list(outputs.values()))
+        chosen = np.array([outputs[label] for label in labels], np.int32)
+        counts = np.bincount(chosen, minlength=len(mask)) + 1
+        log_prior = np.tile(np.log(counts / counts[mask].sum(), dtype=np.float32), (len(labels), 1))
         return {
-            "label": np.array([outputs[label] for label in labels], np.int32),
+            **({"log_prior": log_prior} if self.label_prior else {}),
+            "label": chosen,
             "label_mask": np.tile(mask, (len(labels), 1)),
             "dataset": np.full(len(labels), self.label_sets.index(label_set), np.int32),
             "domain": np.full(len(labels), self.domains.index(label_set.domain), np.int32),

@@ -1,25 +1,25 @@
 """The one training loop. It is handed its loss and never asks which model it trains."""
 
 import collections
+import contextlib
+import itertools
 import math
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import jax
-import numpy as np
 from tqdm import tqdm
 
-from stance_jax import metrics, sharding
-from stance_jax.data import pipeline
+from stance_jax.data.pipeline import Batch
 from stance_jax.errors import StanceError
-from stance_jax.inference import evaluation
-from stance_jax.inference.network import Network
 from stance_jax.log import log, progress
 from stance_jax.models.params import Params
+from stance_jax.sharding import REPLICATED
 from stance_jax.training import step as step_lib
-from stance_jax.training.courses import Course
-from stance_jax.training.step import Rates, State
+from stance_jax.training.course import Course
+from stance_jax.training.step import Program, Rates, State, Turn
+from stance_jax.training.stopping import StopRequest
 
 # How many steps the host may run ahead of the device before it reads their losses.
 _LEAD = {"cpu": 1}
@@ -27,6 +27,8 @@ _ACCELERATOR_LEAD = 16
 
 
 class Recorder(Protocol):
+    is_lasting: bool  # Whether what it saves outlives the process.
+
     def log(self, step: int, values: Mapping[str, float]) -> None: ...
 
     def offer_best(self, step: int, weights: Params, score: float) -> None: ...
@@ -36,6 +38,8 @@ class Recorder(Protocol):
 
 class BestInMemory:
     """A recorder for runs that need no files: it only keeps the best weights."""
+
+    is_lasting = False
 
     def __init__(self) -> None:
         self.weights: Params = {}
@@ -52,19 +56,11 @@ class BestInMemory:
         pass
 
 
-def start_state(weights: Params) -> State:
-    """Copies the weights, since each step donates its input and the caller may reuse them."""
-    mesh = sharding.make_mesh()
-    owned = {name: sharding.place_state(np.array(w), mesh) for name, w in weights.items()}
-    return sharding.place_state(step_lib.fresh_state(owned), mesh)
-
-
 class Loop:
     def __init__(self, course: Course, recorder: Recorder | None = None):
-        self._course = course
-        self._config, self._blueprint = course.config, course.blueprint
-        self._recorder = recorder
-        self._mesh = sharding.make_mesh()
+        self._course, self._config, self._recorder = course, course.config, recorder
+        self._program = Program(course.architecture, course.loss, course.placement)
+        self._constants = REPLICATED.place_state(course.constants)
         self._total = course.total_steps
         self._unread: collections.deque[tuple[int, dict[str, Any]]] = collections.deque()
 
@@ -74,12 +70,18 @@ class Loop:
         eval_every = settings.eval_every or self._course.steps_per_epoch
         save_every = settings.checkpoint_every or eval_every
         lead = _LEAD.get(jax.default_backend(), _ACCELERATOR_LEAD)
-        with progress("training", self._total, "step", start, lasting=True) as bar:
-            for step, batch in enumerate(self._course.batches(start), start + 1):
-                state = self._advance(state, batch, step)
+        batches, request = self._course.batches(start), StopRequest()
+        with (
+            request if self._recorder and self._recorder.is_lasting else contextlib.nullcontext(),
+            progress("training", self._total, "step", start, lasting=True) as bar,
+        ):
+            for step, size in enumerate(self._course.batch_sizes(start), start + 1):
+                parts = list(itertools.islice(batches, settings.accumulate))
+                state = self._advance(state, parts, size, step)
                 is_last = step == self._total
+                stop = request.agreed() if step % lead == 0 and not is_last else None
                 scores = bool(self._recorder) and (is_last or step % eval_every == 0)
-                saves = bool(self._recorder) and (is_last or step % save_every == 0)
+                saves = bool(self._recorder) and (is_last or step % save_every == 0 or bool(stop))
                 if scores or saves:
                     self._read_losses(bar, leave=1)
                     _require_finite(*self._unread[-1])
@@ -89,21 +91,22 @@ class Loop:
                 self._read_losses(bar, leave=0 if scores or saves or is_last else lead)
                 if saves and self._recorder:
                     self._recorder.save(step, state)
+                if stop:
+                    log.info(f"Stopping, with a checkpoint at step {step}.")
+                    raise stop
         return state
 
-    def _advance(self, state: State, batch: pipeline.Batch, step: int) -> State:
+    def _advance(self, state: State, parts: Sequence[Batch], size: int, step: int) -> State:
         settings = self._config.train
         rate = step_lib.learning_rate(
             step - 1, self._total, settings.learning_rate, settings.warmup
         )
         state, values = step_lib.train_step(
-            self._blueprint.architecture,
-            self._course.loss,
+            self._program,
             state,
-            sharding.place_batch(batch, self._mesh),
+            self._program.placement.place_batch(parts),
+            Turn(self._config.seed, step, size, self._constants),
             Rates(rate, float(settings.weight_decay), float(settings.clip_norm)),
-            self._config.seed,
-            step,
         )
         self._unread.append((step, values | {"learning_rate": rate}))
         return state
@@ -119,18 +122,11 @@ class Loop:
             bar.update()
 
     def _score_dev(self, weights: Params, step: int) -> None:
-        values = self._unread[-1][1]
-        model = Network(self._blueprint, weights)
-        scores = {
-            f"dev_macro_f1/{dataset.label_set.dataset}": float(
-                metrics.macro_f1(
-                    evaluation.own_labels_confusion(model, dataset.label_set, dataset.dev)
-                )
-            )
-            for dataset in self._course.datasets
-        }
+        scores = self._course.dev_scores(weights)
         mean = statistics.fmean(scores.values())
-        values |= {"dev_macro_f1": mean, **scores}
+        self._unread[-1][1].update(
+            {"dev_macro_f1": mean, **{f"dev_macro_f1/{name}": s for name, s in scores.items()}}
+        )
         log.info(f"Step {step}: dev macro-F1 {mean:.2f}")
         if self._recorder:
             self._recorder.offer_best(step, weights, mean)

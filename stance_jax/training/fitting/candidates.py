@@ -17,12 +17,13 @@ from stance_jax.inference.readout import Readout
 from stance_jax.log import progress
 from stance_jax.models import params
 from stance_jax.records import SAME_SIDE, Dataset, Example, LabelRequest, LabelSet, inputs_of
+from stance_jax.sharding import REPLICATED
 from stance_jax.tasks.wording import fill
-from stance_jax.training import loop
-from stance_jax.training.courses import Course
+from stance_jax.training import loop, step
 from stance_jax.training.fitting import cost, probe
 from stance_jax.training.fitting.labelled import Labelled, cross_predict
 from stance_jax.training.fitting.probe import Head
+from stance_jax.training.stance_courses import StanceCourse
 
 DATASET = "table"
 _BATCH_SIZE, _EPOCHS, _LEARNING_RATE = 8, 3, 1e-5
@@ -132,9 +133,9 @@ class Candidates:
 
         def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
             # From the fitted head, so that early steps do not bend the encoder to a random one.
-            state = loop.start_state(self._weights(self._fitted_head(train)))
+            state = step.start_state(self._weights(self._fitted_head(train)), REPLICATED)
             examples = self._both_orders([self._data.examples[i] for i in train])
-            course = Course(self.recipe, self.blueprint, [Dataset(self._label_set, examples)])
+            course = StanceCourse(self.recipe, self.blueprint, [Dataset(self._label_set, examples)])
             weights = loop.Loop(course).run(state).params
             for name, weight in weights.items():
                 mean[name] = mean.get(name, 0) + np.asarray(weight) / len(np.unique(folds))
@@ -167,8 +168,7 @@ class Candidates:
         reads_our_input = readout and readout.passes == (self.blueprint.task.template,)
         if not readout or not reads_our_input or base.blueprint.task.sentences:
             return Head(np.zeros((base.blueprint.encoder.width, labels)), np.zeros(labels))
-        theirs = np.asarray(base.weights["labels.kernel"])
-        their_bias = np.asarray(base.weights.get("labels.bias", np.zeros(theirs.shape[1])))
+        theirs, their_bias = params.label_head(base.blueprint.architecture, base.weights).values()
         mixing = np.zeros((theirs.shape[1], labels))
         for column, sources in enumerate(readout.sources.values()):
             for _, output in sources:

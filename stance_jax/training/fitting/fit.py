@@ -108,7 +108,7 @@ def _save(folder: Path, manifest: dict[str, Any], fitted: Fitted, weights: Any) 
     if (folder / checkpoint.BEST).exists():  # Of an attempt that was killed before its summary.
         shutil.rmtree(folder / checkpoint.BEST)
     with checkpoint.Writer(folder / checkpoint.BEST, keep=1) as writer:
-        placed = sharding.place_state(weights, sharding.make_mesh())
+        placed = sharding.REPLICATED.place_state(weights)
         writer.save(0, manifest | {"fitted": dataclasses.asdict(fitted)}, params=placed)
 
 

@@ -1,58 +1,62 @@
-"""What the loop is handed: a task's batches, its loss, and how its weights become a model."""
+"""The courses that tune an encoder: a stance classifier, and SetFit."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from stance_jax import sharding
+from stance_jax import metrics, sharding
 from stance_jax.data import batches, pipeline
 from stance_jax.data.pairs import SAME
 from stance_jax.data.tokens import Tokens
+from stance_jax.inference import evaluation
 from stance_jax.inference.network import Blueprint, Network
 from stance_jax.models.params import Params
 from stance_jax.records import Dataset, inputs_of
 from stance_jax.tasks import contrastive
 from stance_jax.tasks.wording import fill
+from stance_jax.training.course import Course
 
 _UNSEEN_LABEL_BIAS = -30.0
 
 
-class Course:
+class StanceCourse(Course):
     """Trains the whole classifier on labelled examples."""
 
     def __init__(self, config: ConfigDict, blueprint: Blueprint, datasets: Sequence[Dataset]):
-        self.config, self.blueprint, self.datasets = config, blueprint, datasets
-        task = blueprint.task
+        self.blueprint, self.datasets = blueprint, datasets
+        task, settings = blueprint.task, config.train
         self._texts, targets = inputs_of(e for dataset in datasets for e in dataset.train)
         self._seconds = [fill(task.template, target) for target in targets]
         parts = [task.features(d.label_set, [e.label for e in d.train]) for d in datasets]
         self._features = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        self._plan = batches.BatchPlan(self._pools(), config.train.batch_size, config.seed)
-
-    @property
-    def loss(self) -> Callable:
-        return self.blueprint.task.loss
-
-    @property
-    def steps_per_epoch(self) -> int:
-        return self._plan.steps_per_epoch
-
-    @property
-    def total_steps(self) -> int:
-        return self.config.train.steps or self.config.train.epochs * self.steps_per_epoch
+        by = "dataset" if settings.batch_by == "square_root" else settings.batch_by
+        pools = np.zeros(len(self._texts)) if by == "mixed" else self._features[by]
+        plan = batches.BlendedPlan if settings.batch_by == "square_root" else batches.BatchPlan
+        super().__init__(
+            config,
+            dataclasses.replace(blueprint.architecture, remat=settings.remat),
+            contrastive.cosine_loss if task.sentences else task.loss,
+            plan(np.repeat(pools, self._turns_per_example), settings.batch_size, config.seed),
+        )
 
     def batches(self, start: int) -> Iterator[pipeline.Batch]:
         tokens = self.blueprint.encode(self._texts, self._seconds)
         return self._feed(start, tokens, self._features)
 
-    def finished(self, weights: Params) -> Params:
-        """The weights with which to predict."""
-        return weights
+    def dev_scores(self, weights: Params) -> dict[str, float]:
+        model = Network(self.blueprint, weights, self.placement)
+        return {
+            one.label_set.dataset: float(
+                metrics.macro_f1(evaluation.own_labels_confusion(model, one.label_set, one.dev))
+            )
+            for one in self.datasets
+        }
 
-    def _pools(self) -> np.ndarray:
-        by = self.config.train.batch_by
-        return np.zeros(len(self._texts)) if by == "mixed" else self._features[by]
+    @property
+    def _turns_per_example(self) -> int:
+        return 1
 
     def _planned(self, start: int) -> Iterator[np.ndarray]:
         """The sequences of each batch."""
@@ -61,22 +65,25 @@ class Course:
     def _feed(
         self, start: int, tokens: Tokens, features: Mapping[str, np.ndarray], texts: int = 1
     ) -> Iterator[pipeline.Batch]:
-        devices, steps = sharding.make_mesh().shape["data"], range(start, self.total_steps)
-        size = self._plan.batch_size
-        layouts = batches.training_layouts(self._planned, steps, tokens, size, devices, texts)
-        return pipeline.batches(layouts, tokens, features, self.config.data.tf_data)
+        layouts = batches.training_layouts(
+            self._planned,
+            range(start, self.total_steps),
+            tokens,
+            self._plan.batch_size,
+            self.placement.data_size,
+            texts,
+            self.config.train.accumulate,
+        )
+        shares = map(sharding.own_share, layouts)
+        return pipeline.batches(shares, tokens, features, self.config.data.tf_data)
 
 
-class SetFitCourse(Course):
+class SetFitCourse(StanceCourse):
     """Tunes the encoder on pairs. The head is fitted whenever a model is wanted.
 
     An epoch is `task.rounds` rounds. In each, an example meets one partner of its class and one
     of another. A bi-encoder's examples are pairs already, and each is seen once a round.
     """
-
-    @property
-    def loss(self) -> Callable:
-        return contrastive.cosine_loss
 
     @property
     def steps_per_epoch(self) -> int:
@@ -96,7 +103,8 @@ class SetFitCourse(Course):
     def finished(self, weights: Params) -> Params:
         from sklearn.linear_model import LogisticRegression  # Slow to import.
 
-        features, _ = Network(self.blueprint, weights).sentence_features(self._texts, self._seconds)
+        model = Network(self.blueprint, weights, self.placement)
+        features, _ = model.sentence_features(self._texts, self._seconds)
         fitted = LogisticRegression(max_iter=1000).fit(features, self._features["label"])
         kernel = np.zeros(weights["labels.kernel"].shape, np.float32)
         bias = np.full(kernel.shape[1], _UNSEEN_LABEL_BIAS, np.float32)
@@ -104,15 +112,15 @@ class SetFitCourse(Course):
         # With two classes there is one row of coefficients, for the second.
         learnt = fitted.classes_[-len(fitted.coef_) :]
         kernel[:, learnt], bias[learnt] = fitted.coef_.T, fitted.intercept_
-        head = {"labels.kernel": kernel, "labels.bias": bias}
-        return weights | sharding.place_state(head, sharding.make_mesh())
+        return weights | self.placement.place_state({"labels.kernel": kernel, "labels.bias": bias})
 
     @property
     def _is_bi_encoder(self) -> bool:
         return self.blueprint.task.sentences == 2
 
-    def _pools(self) -> np.ndarray:
-        return np.repeat(super()._pools(), 1 if self._is_bi_encoder else 2)
+    @property
+    def _turns_per_example(self) -> int:
+        return 1 if self._is_bi_encoder else 2
 
     def _planned(self, start: int) -> Iterator[np.ndarray]:
         partners = contrastive.Partners(self._features["label"])
@@ -126,5 +134,7 @@ class SetFitCourse(Course):
             yield np.column_stack([first, second]).ravel()
 
 
-def course_for(config: ConfigDict, blueprint: Blueprint, datasets: Sequence[Dataset]) -> Course:
-    return (SetFitCourse if blueprint.task.sentences else Course)(config, blueprint, datasets)
+def course_for(
+    config: ConfigDict, blueprint: Blueprint, datasets: Sequence[Dataset]
+) -> StanceCourse:
+    return (SetFitCourse if blueprint.task.sentences else StanceCourse)(config, blueprint, datasets)
