@@ -12,6 +12,8 @@ MAX_LABELS = 50
 # The domains that are no source group. In both, the target is a second text.
 SAME_SIDE, NLI = "same_side", "nli"
 DEFAULT_MODEL = "FacebookAI/roberta-large-mnli"
+PHRASE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MIN_SIMILARITY = 0.5  # Of a phrase to a listed target. Chosen by benchmarks/listed_targets.py.
 OK, EMPTY_TEXT, EMPTY_TARGET = "ok", "empty text", "empty target"
 _WHOLE_NUMBER = re.compile(r"-?\d+\.0")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
@@ -80,6 +82,15 @@ class Prediction:
     label: str | None
     probabilities: dict[str, float]
     status: str = OK
+
+
+class Finding(NamedTuple):
+    """A text's target and its stance. `status` is "ok", or the reason why `label` is None."""
+
+    target: str = ""
+    label: str | None = None
+    status: str = OK
+    reply: str = ""
 
 
 def label_key(label: str) -> str:

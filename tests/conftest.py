@@ -23,13 +23,14 @@ from stance_jax.cli import main
 from stance_jax.data import sources
 from tests import tiny
 from tests.helpers import make_tiny, write_csv
+from tests.mock_llm import MockServer
 
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=40, database=None
 )
 hypothesis.settings.load_profile("quick")
 
-REAL_DATA = Path(__file__).parents[2] / "shared" / "data" / "stance.tar.xz"
+REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -79,14 +80,31 @@ def mole_run(roberta, tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
-def manual_dir(tmp_path_factory):
-    if not REAL_DATA.exists():
+def _unpacked(name, tmp_path_factory):
+    if not (REAL_DATA / name).exists():
         pytest.skip("the real datasets may not be redistributed, and are not beside this checkout")
     folder = tmp_path_factory.mktemp("manual")
-    with tarfile.open(REAL_DATA) as archive:
+    with tarfile.open(REAL_DATA / name) as archive:
         archive.extractall(folder, filter="data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def manual_dir(tmp_path_factory):
+    return _unpacked("stance.tar.xz", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def second_manual_dir(tmp_path_factory):
+    return _unpacked("open-target-and-grounding.tar.xz", tmp_path_factory)
+
+
+@pytest.fixture
+def llm(monkeypatch):
+    """A chat server on loopback. Set its `answer` to a function of the request."""
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with MockServer() as server:
+        yield server
 
 
 @pytest.fixture

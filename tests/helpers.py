@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import socket
 import subprocess
 import sys
 
@@ -95,3 +96,9 @@ def transformers_probabilities(folder, texts, second_segments, max_length=128):
 
 def as_matrix(predictions, labels):
     return np.array([[one.probabilities[label] for label in labels] for one in predictions])
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

@@ -16,8 +16,12 @@ COMMANDS = {
     "evaluate": "score a model on datasets, seen or unseen",
     "predict": "label a table",
     "fit": "learn from a table's labelled rows",
+    "discover": "find each text's target, and its stance on it",
     "score": "compare a table's predictions with its gold labels",
     "shares": "estimate each label's share, with intervals",
+    "entities": "show where two parties agree and differ on an event's entities",
+    "sheets": "write sheets on which people rate generated answers",
+    "ratings": "read those sheets back",
     "study": "run a paper's whole experiment",
     "export": "write a run for transformers",
 }

@@ -1,12 +1,15 @@
 """Flags that several commands share."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from absl import flags
 
 from stance_jax import files
 from stance_jax.errors import StanceError
+
+_PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def string(values: flags.FlagValues, name: str, default: str | None, purpose: str) -> None:
@@ -25,6 +28,17 @@ def count(values: flags.FlagValues, name: str, default: int, purpose: str, least
 def data_folders(values: flags.FlagValues) -> None:
     string(values, "data_dir", "", "The prepared datasets. By default ~/.cache/stance_jax/data.")
     string(values, "manual_dir", "", "Raw files, in a folder a dataset. They win over downloads.")
+
+
+def define_plot(values: flags.FlagValues, subject: str) -> None:
+    string(values, "plot", "", f"A .png, .svg or .pdf file to draw {subject} in.")
+
+
+def plot(values: flags.FlagValues) -> Path | None:
+    path = Path(values.plot).expanduser()
+    if values.plot and path.suffix.lower() not in _PLOT_FORMATS:
+        raise StanceError(f"--plot must end in one of {', '.join(_PLOT_FORMATS)}.")
+    return path if values.plot else None
 
 
 def pairs(flag: str, items: Sequence[str]) -> dict[str, str]:

@@ -4,34 +4,27 @@ The rows with a gold label must be a random sample of the table, and their predi
 from a model that did not train on them. `fit` followed by `predict` sees to the second.
 """
 
-from pathlib import Path
-
 from absl import flags
 
 from stance_jax.cli import shared_flags, table_flags
-from stance_jax.errors import StanceError
-
-_PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
     table_flags.define_comparison(values)
     shared_flags.string(values, "by", "", "A column whose groups each get their own shares.")
-    shared_flags.string(values, "plot", "", "A .png, .svg or .pdf file to draw the shares in.")
+    shared_flags.define_plot(values, "the shares")
     return arguments
 
 
 def run(values: flags.FlagValues) -> None:
     from stance_jax.inference import shares, tally
 
-    plot = Path(values.plot).expanduser()
-    if values.plot and plot.suffix.lower() not in _PLOT_FORMATS:
-        raise StanceError(f"--plot must end in one of {', '.join(_PLOT_FORMATS)}.")
+    plot = shared_flags.plot(values)
     columns = values.gold_column, values.predicted_column, values.by
     counts = tally.read(values.input, *columns, table_flags.read_options(values))
     result = shares.shares(counts, values.by)
     shared_flags.print_json(result)
-    if values.plot:
+    if plot:
         from stance_jax.inference import shares_plot
 
         shares_plot.draw(result, plot)

@@ -46,6 +46,25 @@ class BatchPlan:
         return batches
 
 
+class BlendedPlan:
+    """Each example comes from a pool drawn by the square root of its size, with replacement."""
+
+    def __init__(self, pools: np.ndarray, batch_size: int, seed: int):
+        _, pool, sizes = np.unique(pools, return_inverse=True, return_counts=True)
+        self._bounds = np.cumsum(sizes[pool] ** -0.5)
+        self._seed = seed
+        self.batch_size = batch_size
+        self.steps_per_epoch = math.ceil(len(pools) / batch_size)
+
+    def batches(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        for step in range(start, stop):
+            draws = np.random.default_rng([self._seed, step]).random(self.batch_size)
+            yield np.searchsorted(self._bounds, draws * self._bounds[-1])
+
+
+Plan = BatchPlan | BlendedPlan
+
+
 def _row_counts(needs: np.ndarray, most: int) -> list[int]:
     """The `most` row counts that hold batches of these sizes with the least padding."""
     *smaller, largest = np.unique(needs).tolist()
@@ -62,22 +81,31 @@ def training_layouts(
     batch_size: int,
     devices: int,
     texts: int = 1,
+    parts: int = 1,
 ) -> Iterator[Layout]:
-    """Packs each batch into one of a few row counts. More devices only add padding.
+    """Packs each part of each batch into one of a few row counts. More devices only add padding.
 
     `planned(k)` gives the batches from step k on, with `texts` sequences for each example.
     """
+
+    def in_parts(start: int) -> Iterator[tuple[np.ndarray, bool]]:
+        for batch in planned(start):
+            for part in np.array_split(batch.reshape(-1, texts), parts):
+                yield (part.ravel(), True) if len(part) else (batch[:texts], False)
+
+    size = math.ceil(batch_size / parts)
     width = round_up(int(tokens.lengths.max()), 8)
-    stride = round_up(max(math.ceil(batch_size * texts / 16), 2), devices)
+    stride = round_up(max(math.ceil(size * texts / 16), 2), devices)
     # Always from the run's start, so that a resumed run has the same shapes.
-    sample = itertools.islice(planned(0), _SAMPLED_BATCHES)
-    needs = [round_up(len(fill_rows(tokens.lengths[one], width)), stride) for one in sample]
+    sample = itertools.islice(in_parts(0), _SAMPLED_BATCHES)
+    needs = [round_up(len(fill_rows(tokens.lengths[one], width)), stride) for one, _ in sample]
     counts = _row_counts(np.array(needs), min(1 + steps.stop // _STEPS_PER_SHAPE, _MOST_SHAPES))
-    counts.append(round_up(batch_size * texts, stride))  # For a batch larger than any sampled.
-    for sequences in planned(steps.start):
+    counts.append(round_up(size * texts, stride))  # For a batch larger than any sampled.
+    for sequences, is_real in in_parts(steps.start):
         rows = fill_rows(tokens.lengths[sequences], width)
         shape = next(count for count in counts if count >= len(rows)), width
-        yield lay_out(rows, sequences, tokens, shape, round_up(batch_size, devices) * texts)
+        layout = lay_out(rows, sequences, tokens, shape, round_up(size, devices) * texts)
+        yield layout._replace(is_real=layout.is_real & is_real)
 
 
 def inference_layouts(tokens: Tokens, tokens_per_device: int, devices: int) -> Iterator[Layout]:

@@ -3,7 +3,7 @@
 import contextlib
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ from tensorflow_datasets.proto import tf_example_pb2
 
 from stance_jax import files
 from stance_jax.data.sources import Sources
-from stance_jax.data.spec import FORMAT_VERSION, DatasetSpec
+from stance_jax.data.spec import EXTRAS, FORMAT_VERSION, DatasetSpec
 from stance_jax.errors import first_line
 from stance_jax.records import Example
 
@@ -26,7 +26,8 @@ tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLI
 class StanceBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     VERSION = tfds.core.Version(FORMAT_VERSION)
     SPEC: ClassVar[DatasetSpec]
-    source_folder: Path | None = None
+    source_folders: Sequence[Path] = ()
+    extras_folder: Path
 
     def _info(self) -> Any:
         spec = self.SPEC
@@ -37,9 +38,7 @@ class StanceBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  #
             features=tfds.features.FeaturesDict(
                 {
                     "index": np.int64,
-                    "text": tfds.features.Text(),
-                    "target": tfds.features.Text(),
-                    "topic": tfds.features.Text(),
+                    **{name: tfds.features.Text() for name in spec.record._fields},
                     "label": tfds.features.ClassLabel(names=list(spec.labels)),
                 }
             ),
@@ -53,7 +52,7 @@ class StanceBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  #
         spec = self.SPEC
         sources = Sources(
             spec.name,
-            self.source_folder,
+            self.source_folders,
             Path(dl_manager.download_dir) / "sources",
             spec.downloads,
             dl_manager.download,
@@ -61,14 +60,14 @@ class StanceBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  #
         )
         try:
             splits = spec.readers[self.builder_config.name](sources)
+            if spec.extras:
+                spec.extras(sources, self.extras_folder)
         except (csv.Error, AttributeError, LookupError, TypeError, ValueError) as error:
             fault = f"is cut short or not in the expected format ({first_line(error)})"
             raise sources.damaged(sources.last_read, fault) from error
         for split, examples in splits.items():
             if not examples:
-                raise sources.damaged(
-                    self.source_folder or sources.last_read, f"gives no {split} rows"
-                )
+                raise sources.damaged(sources.folder or sources.last_read, f"gives no {split} rows")
         self.fingerprint = files.json_digest(splits)
         return {split: self._generate_examples(examples) for split, examples in splits.items()}
 
@@ -78,7 +77,7 @@ class StanceBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  #
 
 
 def build(
-    spec: DatasetSpec, variant: str, source_folder: Path | None, root: Path
+    spec: DatasetSpec, variant: str, source_folders: Sequence[Path], root: Path
 ) -> tuple[Path, str]:
     """Writes the dataset below `root`. Returns its folder and a fingerprint of its rows."""
     members = {
@@ -86,7 +85,8 @@ def build(
         "name": spec.name,
         "SPEC": spec,
         "BUILDER_CONFIGS": [tfds.core.BuilderConfig(name=name) for name in spec.readers],
-        "source_folder": source_folder,
+        "source_folders": source_folders,
+        "extras_folder": root / EXTRAS,
     }
     with tfds.core.registered.skip_registration():
         builder_class = type(spec.name, (StanceBuilder,), members)
@@ -97,23 +97,25 @@ def build(
         builder.download_and_prepare(
             download_config=tfds.download.DownloadConfig(try_download_gcs=False)
         )
+    if spec.extras:
+        (root / EXTRAS).rename(Path(builder.data_dir) / EXTRAS)
     return Path(builder.data_dir), builder.fingerprint
 
 
-def read(folder: Path, split: str) -> list[Example]:
+def read(folder: Path, split: str, record: Any) -> list[Any]:
     builder = tfds.builder_from_directory(folder)
     labels = builder.info.features["label"].names
     # Parsed here: TFDS's own decoding, feature by feature, is slow.
     source = builder.as_data_source(
         split, deserialize_method=tfds.decode.DeserializeMethod.RAW_BYTES
     )
-    examples = [Example("")] * len(source)
-    for record in source.__getitems__(range(len(source))):
-        fields = tf_example_pb2.Example.FromString(record).features.feature
-        examples[fields["index"].int64_list.value[0]] = Example(
-            fields["text"].bytes_list.value[0].decode(),
-            fields["target"].bytes_list.value[0].decode(),
-            labels[fields["label"].int64_list.value[0]],
-            fields["topic"].bytes_list.value[0].decode(),
+    examples: list[Any] = [None] * len(source)
+    for stored in source.__getitems__(range(len(source))):
+        fields = tf_example_pb2.Example.FromString(stored).features.feature
+        examples[fields["index"].int64_list.value[0]] = record._make(
+            labels[fields[name].int64_list.value[0]]
+            if name == "label"
+            else fields[name].bytes_list.value[0].decode()
+            for name in record._fields
         )
     return examples

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stance_jax.data import pairs, tables
-from stance_jax.data.readers import debates, news, nli, sample, social_media, various
+from stance_jax.data.readers import debates, news, nli, open_target, sample, social_media, various
 from stance_jax.data.spec import PUBLISHED, SOUND, DatasetSpec
 from stance_jax.errors import StanceError, unknown
 from stance_jax.records import SAME_SIDE, split_names
@@ -30,7 +30,8 @@ BENCHMARK = (
     various.VAST,
 )
 _PAIRED = ("ibmcs", "perspectrum", "argmin", "scd", "iac1", "arc", "semeval2016t6")
-SPECS = {spec.name: spec for spec in (*BENCHMARK, *sample.SAMPLES, nli.MULTI_NLI)}
+_OTHERS = (nli.MULTI_NLI, open_target.OTSD, open_target.TSE)
+SPECS = {spec.name: spec for spec in (*BENCHMARK, *sample.SAMPLES, *_OTHERS)}
 SPECS |= {
     f"{SAME_SIDE}/{name}": pairs.spec_of(SPECS[name])
     for name in (*_PAIRED, *(spec.name for spec in sample.SAMPLES))

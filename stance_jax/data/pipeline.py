@@ -11,13 +11,12 @@ import numpy as np
 
 from stance_jax.data.packing import Layout, gather
 from stance_jax.data.tokens import Tokens
-from stance_jax.models.packed import Packed
 
 _PREFETCHED_BATCHES = 4
 
 
 class Batch(NamedTuple):
-    packed: Packed
+    packed: Any  # A `Packed`, or None for a model that reads no tokens.
     features: dict[str, Any]  # each [B, ...]
     is_real: Any  # [B]
 

@@ -1,6 +1,7 @@
 """Finds, downloads and checks the raw files of one dataset."""
 
 import csv
+import fnmatch
 import functools
 import hashlib
 import io
@@ -57,10 +58,15 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, n) for n in folders + sorted(names) if not n.startswith("."))
 
 
-def signature(folder: Path) -> str | None:
-    """Changes whenever a file below `folder` does. None if there is no file."""
-    stats = {str(path.relative_to(folder)): path.stat() for path in _walk(folder) if path.is_file()}
-    marks = {name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
+def signature(folders: Sequence[Path]) -> str | None:
+    """Changes whenever a file below one of the folders does. None if there is no file."""
+    marks: dict[str, tuple[int, int]] = {}
+    for folder in folders:
+        root = folder if folder == folders[0] else folder.parent
+        stats = {
+            str(path.relative_to(root)): path.stat() for path in _walk(folder) if path.is_file()
+        }
+        marks |= {name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
     return files.json_digest(marks) if marks else None
 
 
@@ -73,7 +79,7 @@ class Sources:
     def __init__(
         self,
         dataset: str,
-        folder: Path | None,
+        folders: Sequence[Path],
         scratch: Path,
         downloads: Sequence[Download],
         fetch: Callable[[str], Any],
@@ -81,7 +87,7 @@ class Sources:
     ):
         self._dataset = dataset
         self.scratch = scratch
-        self.folder = folder
+        self.folder = folder = folders[0] if folders else None
         self._downloads = {name: d for d in downloads for name in d.provides or [d.filename]}
         self._fetch = fetch
         self._place = f"{folder}/" if folder else f"DIR/{dataset}/ and pass DIR as the manual_dir"
@@ -89,13 +95,18 @@ class Sources:
         self._found: dict[str, list[Path]] = {}
         self._archives: list[Path] = []
         self.last_read = Path(dataset)
-        if folder:
-            self._index(folder)
+        for one in folders:
+            self._index(one)
 
     def has(self, name: str) -> bool:
         while name not in self._found and self._archives:
             self._unpack(self._archives.pop())
         return name in self._found
+
+    def matching(self, pattern: str) -> list[str]:
+        """The names of the files at hand that fit a glob pattern."""
+        self.has(pattern)  # Unpacks every archive.
+        return sorted(fnmatch.filter(self._found, pattern))
 
     def path(self, name: str) -> Path:
         if not self.has(name) and name in self._downloads:
@@ -125,7 +136,7 @@ class Sources:
         return content.decode(encoding, errors)
 
     def table(
-        self, file: str, columns: Sequence[str], encoding: str = "utf-8-sig", **dialect: Any
+        self, file: str | Path, columns: Sequence[str], encoding: str = "utf-8-sig", **dialect: Any
     ) -> list[dict[str, str]]:
         """The named columns of a CSV file with a header."""
         csv.field_size_limit(max(csv.field_size_limit(), 2**24))

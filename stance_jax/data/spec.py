@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from stance_jax.data.sources import Download
-from stance_jax.records import Example, LabelSet
+from stance_jax.data.sources import Download, Sources
+from stance_jax.records import SPLITS, Example, LabelSet
 
-Splits = dict[str, list[Example]]
+Splits = dict[str, list[Any]]
 # Given `Sources` or, for a dataset with a base, that one's splits or path.
 Reader = Callable[[Any], Splits]
 
 PUBLISHED, SOUND = "published", "sound"
 FORMAT_VERSION = "1.0.0"  # Of prepared data.
+EXTRAS = "extras"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,17 @@ class DatasetSpec:
 
     # For a dataset that is worked out when read, and never stored: what it is made from.
     base: "DatasetSpec | Path | None" = None
+
+    # For data that comes in several folders of the manual_dir, or under another name.
+    folders: tuple[str, ...] = ()
+    record: Any = Example  # A named tuple of strings that starts with text, target and label.
+    splits: tuple[str, ...] = SPLITS
+    # Writes what is no row, such as a graph, into the folder that it is given.
+    extras: Callable[[Sources, Path], None] | None = None
+
+    @property
+    def is_for_testing(self) -> bool:
+        return "train" not in self.splits
 
     @property
     def label_set(self) -> LabelSet:

@@ -12,7 +12,7 @@ from stance_jax import environment, files
 from stance_jax.data import catalog, sources
 from stance_jax.data.catalog import Choice
 from stance_jax.data.readers import sample
-from stance_jax.data.spec import FORMAT_VERSION, PUBLISHED, DatasetSpec, Splits
+from stance_jax.data.spec import EXTRAS, FORMAT_VERSION, PUBLISHED, DatasetSpec, Splits
 from stance_jax.errors import StanceError, first_line, unknown
 from stance_jax.log import log
 from stance_jax.records import SPLITS, Example
@@ -60,7 +60,7 @@ class DataStore:
             return {split: len(self.read(choice, split)) for split in SPLITS}
         info = files.read_json(self._folder(choice) / "dataset_info.json")
         sizes = {split["name"]: sum(map(int, split["shardLengths"])) for split in info["splits"]}
-        return {split: sizes[split] for split in SPLITS}
+        return {split: sizes.get(split, 0) for split in SPLITS}
 
     def fingerprint(self, choice: Choice) -> str:
         """Equal for equal rows, wherever and whenever they were prepared."""
@@ -70,10 +70,14 @@ class DataStore:
             return self.fingerprint(_base_of(choice, base))
         return files.read_json(self._folder(choice) / _STAMP)["fingerprint"]
 
+    def extras(self, choice: Choice) -> Path:
+        """The folder of what a prepared dataset has besides its rows."""
+        return self._folder(choice) / EXTRAS
+
     def read(self, choice: Choice, split: str, limit: int = 0) -> list[Example]:
         """A prepared split in its source's order; with `limit`, a fixed random part of it."""
-        if split not in SPLITS:
-            raise unknown("split", split, SPLITS)
+        if split not in choice.spec.splits:
+            raise unknown(f"split of {choice.name}", split, choice.spec.splits)
         examples = self._derive(choice)[split] if choice.spec.base else self._load(choice, split)
         if limit:
             kept = np.sort(np.random.default_rng(0).permutation(len(examples))[:limit])
@@ -85,7 +89,7 @@ class DataStore:
 
         folder = self._folder(choice)
         try:
-            return builders.read(folder, split)
+            return builders.read(folder, split, choice.spec.record)
         except Exception as error:  # TFDS and ArrayRecord raise errors of many kinds.
             raise StanceError(
                 f"The prepared data in {folder} is damaged ({first_line(error)}). "
@@ -106,10 +110,11 @@ class DataStore:
     def _folder(self, choice: Choice) -> Path:
         return self._root / choice.spec.name / choice.variant / FORMAT_VERSION
 
-    def _source_folder(self, choice: Choice) -> Path | None:
+    def _source_folders(self, choice: Choice) -> list[Path]:
         if choice.spec in sample.SAMPLES:
-            return sample.FOLDER
-        return self._manual / choice.spec.name if self._manual else None
+            return [sample.FOLDER]
+        names = choice.spec.folders or [choice.spec.name]
+        return [self._manual / name for name in names] if self._manual else []
 
     def _is_current(self, choice: Choice, signature: str | None) -> bool:
         stamp = self._folder(choice) / _STAMP
@@ -123,8 +128,8 @@ class DataStore:
             self._derive(choice)
             return
         # TFDS ignores changed sources while name and version stay the same, so we track them.
-        source_folder = self._source_folder(choice)
-        signature = sources.signature(source_folder) if source_folder else None
+        source_folders = self._source_folders(choice)
+        signature = sources.signature(source_folders)
         if self._is_current(choice, signature):
             return
         from stance_jax.data import builders
@@ -140,7 +145,7 @@ class DataStore:
             if folder.exists():
                 log.info(f"The source files of {choice.name} have changed: building it again.")
             built, fingerprint = builders.build(
-                choice.spec, choice.variant, source_folder, Path(scratch)
+                choice.spec, choice.variant, source_folders, Path(scratch)
             )
             files.write_json(built / _STAMP, {"signature": signature, "fingerprint": fingerprint})
             if folder.exists():

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from stance_jax.errors import StanceError, first_line
+from stance_jax.models.pretrained import Pretrained
 from stance_jax.records import well_formed
 
 _CHARACTERS_PER_TOKEN = 8  # Twice what English needs; a shortfall is noticed and made good.
@@ -60,6 +61,8 @@ class Tokenizer:
                 f"The tokenizer in {folder} has {len(self._tokenizer)} tokens and the model "
                 f"{vocabulary}. Save the model's own tokenizer there with save_pretrained."
             )
+        # BERTweet's tokenizer saves its merges in a form that it then misreads.
+        self._as_given = {path.name: path.read_bytes() for path in folder.glob("bpe.codes")}
         pair = self._tokenizer("a", "a", return_special_tokens_mask=True)
         runs = itertools.groupby(
             zip(pair["special_tokens_mask"], pair["input_ids"], strict=True), lambda x: x[0]
@@ -68,6 +71,10 @@ class Tokenizer:
             [token for _, token in run] for is_special, run in runs if is_special
         )
         self._has_types = token_types > 1 and any(pair.get("token_type_ids", ()))
+
+    @classmethod
+    def of(cls, source: Pretrained) -> "Tokenizer":
+        return cls(source.folder, source.config.vocabulary, source.config.token_types)
 
     @classmethod
     def from_files(cls, stored: Mapping[str, str], vocabulary: int, types: int) -> "Tokenizer":
@@ -83,6 +90,8 @@ class Tokenizer:
 
     def save(self, folder: Path) -> None:
         self._tokenizer.save_pretrained(folder)
+        for name, content in self._as_given.items():
+            (folder / name).write_bytes(content)
 
     def encode(
         self,

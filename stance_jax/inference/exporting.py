@@ -7,9 +7,10 @@ import numpy as np
 from stance_jax import files
 from stance_jax.errors import StanceError
 from stance_jax.inference.loading import Model, open_model
+from stance_jax.inference.network import Network
 from stance_jax.inference.readout import Readout
 from stance_jax.log import log
-from stance_jax.models import export
+from stance_jax.models import export, params
 from stance_jax.models.params import Params
 
 
@@ -26,9 +27,8 @@ def _readout(model: Model) -> Readout | None:
     return Readout.in_one_pass(task.template, (), {name: [i] for i, name in enumerate(names)})
 
 
-def _head(weights: Params, readout: Readout) -> Params:
-    kernel = np.asarray(weights["labels.kernel"])
-    bias = np.asarray(weights.get("labels.bias", np.zeros(kernel.shape[1])))
+def _head(model: Network, readout: Readout) -> Params:
+    kernel, bias = params.label_head(model.blueprint.architecture, model.weights).values()
     kept = [output for ((_, output),) in readout.sources.values()]
     return {"labels.kernel": kernel[:, kept], "labels.bias": np.float32(bias[kept] + readout.bias)}
 
@@ -39,7 +39,7 @@ def export_model(name: str | Path, output: Path) -> None:
     model = open_model(name)
     blueprint, weights = model.network.blueprint, model.network.weights
     if readout := _readout(model):
-        weights = weights | _head(weights, readout)
+        weights = weights | _head(model.network, readout)
         log.info(
             f"Give the classifier the text and then {readout.passes[0]!r}, as a pair cut to "
             f"{blueprint.max_length} tokens. For two texts, average the logits of both orders."

@@ -7,35 +7,17 @@ that does not grow with the table.
 import contextlib
 import hashlib
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
+from stance_jax import cache
 from stance_jax.errors import StanceError
 from stance_jax.log import log
 
-_KEYS_PER_QUERY = 500
 
-
-def key(text: str, target: str) -> bytes:
-    both = f"{len(target)} {target}{text}".encode(errors="surrogatepass")
-    return hashlib.blake2b(both, digest_size=16).digest()
-
-
-class Journal:
-    def __init__(self, database: sqlite3.Connection):
-        self._database = database
-
-    def find(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        found: dict[bytes, bytes] = {}
-        for start in range(0, len(keys), _KEYS_PER_QUERY):
-            some = keys[start : start + _KEYS_PER_QUERY]
-            query = f"SELECT key, result FROM rows WHERE key IN ({','.join('?' * len(some))})"
-            found.update(self._database.execute(query, some))
-        return found
-
-    def add(self, results: Iterable[tuple[bytes, bytes]]) -> None:
-        with self._database:
-            self._database.executemany("INSERT INTO rows VALUES (?, ?)", sorted(results))
+def key(text: str, *others: str) -> bytes:
+    whole = "".join(f"{len(other)} {other}" for other in others) + text
+    return hashlib.blake2b(whole.encode(errors="surrogatepass"), digest_size=16).digest()
 
 
 def _start(database: sqlite3.Connection, model: str, table: str) -> None:
@@ -43,7 +25,7 @@ def _start(database: sqlite3.Connection, model: str, table: str) -> None:
     database.executescript(
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; BEGIN EXCLUSIVE;"
         "CREATE TABLE IF NOT EXISTS job (model TEXT, input TEXT);"
-        "CREATE TABLE IF NOT EXISTS rows (key BLOB PRIMARY KEY, result BLOB) WITHOUT ROWID;"
+        f"{cache.SCHEMA} WITHOUT ROWID;"
     )
     with database:
         before = database.execute("SELECT model, input FROM job").fetchone()
@@ -60,7 +42,7 @@ def _start(database: sqlite3.Connection, model: str, table: str) -> None:
 
 
 @contextlib.contextmanager
-def opened(output: Path, model: str, table: str) -> Iterator[Journal]:
+def opened(output: Path, model: str, table: str) -> Iterator[cache.Rows]:
     """The journal beside `output`, removed once the block has succeeded.
 
     `model` and `table` are fingerprints of all that decides the results, and of the input.
@@ -70,7 +52,7 @@ def opened(output: Path, model: str, table: str) -> Iterator[Journal]:
     try:
         with contextlib.closing(sqlite3.connect(path, timeout=0)) as database:
             _start(database, model, table)
-            yield Journal(database)
+            yield cache.Rows(database)
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
             raise StanceError(f"Another process is writing {output}. Wait for it.") from None

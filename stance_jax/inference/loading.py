@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stance_jax import checkpoint, config, files, sharding
+from stance_jax import checkpoint, config, files
 from stance_jax.data.tokens import Tokenizer
 from stance_jax.errors import StanceError
 from stance_jax.inference import nli, request
@@ -120,8 +120,7 @@ def _open_run(step: Path, max_length: int) -> Model:
     if max_length:
         blueprint = dataclasses.replace(blueprint, max_length=max_length)
     like = params.shapes(blueprint.architecture)
-    placement = sharding.replicated(sharding.make_mesh())
-    weights = checkpoint.restore(step, manifest, "params", like, placement)
+    weights = checkpoint.restore(step, manifest, "params", like)
     fitted = Fitted.from_dict(manifest["fitted"]) if "fitted" in manifest else Fitted()
     network = Network(blueprint, weights)
     return Model(network, manifest["config"], manifest["digest"], manifest["datasets"], fitted)
@@ -133,7 +132,7 @@ def _open_pretrained(name: str, max_length: int) -> Model:
     settings.model.encoder = name
     settings.data.max_length = max_length or source.max_length
     label_set = nli.label_set(source.labels)
-    tokenizer = Tokenizer(source.folder, source.config.vocabulary, source.config.token_types)
+    tokenizer = Tokenizer.of(source)
     blueprint = Blueprint.from_config(
         settings.to_dict(), [label_set] if label_set else [], source.config, tokenizer
     )
@@ -159,7 +158,7 @@ def _open_pretrained(name: str, max_length: int) -> Model:
 
 
 def open_model(name: str | Path, max_length: int = 0) -> Model:
-    folder = Path(name).expanduser()
+    folder = files.location(name)
     if str(name) and (step := checkpoint.locate(folder)):
         return _open_run(step, max_length)
     if (folder / RUN_FILE).exists():

@@ -67,6 +67,15 @@ def assign(
     for index, output in enumerate(outputs):
         if candidates := _candidates(output, groups, method):
             assigned[_nearest(output.label, candidates, vectors)].append(index)
+    shared = {output.group: i for i, output in enumerate(outputs) if not output.dataset}
+    if method != "soft" and 0 < len(shared) < len(outputs):
+        # A run with group vectors. Only labels that share a group need its trained labels.
+        for label, group in groups.items():
+            if list(groups.values()).count(group) == 1:
+                assigned[label] = [shared[group]]
+            else:
+                own = [i for i in assigned[label] if outputs[i].group == group]
+                assigned[label] = [i for i in own if outputs[i].dataset] or [shared[group]]
     return assigned
 
 

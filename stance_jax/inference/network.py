@@ -11,6 +11,7 @@ import numpy as np
 import scipy.special
 
 from stance_jax import environment, sharding
+from stance_jax.config import completed
 from stance_jax.data import batches, packing
 from stance_jax.data.tokens import Tokenizer, Tokens
 from stance_jax.errors import StanceError
@@ -20,7 +21,9 @@ from stance_jax.models.attention import MASKED
 from stance_jax.models.encoder import EncoderConfig
 from stance_jax.models.mole import Mole
 from stance_jax.models.packed import Packed
+from stance_jax.models.params import Buildable, Params
 from stance_jax.records import LabelSet
+from stance_jax.sharding import REPLICATED, Placement
 from stance_jax.tasks import stance
 from stance_jax.tasks.stance import StanceTask
 
@@ -45,10 +48,14 @@ def first_token(model: Mole, packed: Packed) -> jax.Array:  # [B, D]
     return model.encoder.first_tokens(packed).astype(np.float32)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _apply(head: Callable, architecture: Architecture, weights: params.Params, *inputs: Any) -> Any:
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def apply(
+    head: Callable, architecture: Buildable, placement: Placement, weights: Params, *inputs: Any
+) -> Any:
+    """`head(model, *inputs)`, whole on every host."""
     with sharding.precision_of(architecture.dtype):
-        return head(params.bind(architecture, weights), *inputs)
+        output = head(params.bind(architecture, weights), *inputs)
+    return jax.lax.with_sharding_constraint(output, placement.replicated)
 
 
 @dataclass(frozen=True)
@@ -89,7 +96,7 @@ class Blueprint:
             manifest["tokenizer"], encoder.vocabulary, encoder.token_types
         )
         label_sets = [LabelSet.from_dict(stored) for stored in manifest["label_sets"]]
-        return cls.from_config(manifest["config"], label_sets, encoder, tokenizer)
+        return cls.from_config(completed(manifest["config"]), label_sets, encoder, tokenizer)
 
     def manifest(self, config: Mapping[str, Any], datasets: Sequence[str]) -> dict[str, Any]:
         return {
@@ -118,10 +125,9 @@ class Blueprint:
 
 
 class Network:
-    def __init__(self, blueprint: Blueprint, weights: params.Params):
-        self.blueprint = blueprint
-        self._mesh = sharding.make_mesh()
-        self.weights = sharding.place_state(weights, self._mesh)
+    def __init__(self, blueprint: Blueprint, weights: Params, placement: Placement = REPLICATED):
+        self.blueprint, self._placement = blueprint, placement
+        self.weights = placement.place_state(weights)
 
     def run(
         self,
@@ -142,10 +148,11 @@ class Network:
                 parts.append(np.asarray(output)[layout.is_real])
                 on_progress(len(order[-1]))
 
-        for layout in batches.inference_layouts(tokens, budget, self._mesh.shape["data"]):
-            packed = packing.gather(layout, tokens.ids, tokens.types)
-            packed = sharding.place_batch(packed, self._mesh)
-            output = _apply(head, self.blueprint.architecture, self.weights, packed, *constants)
+        placement, architecture = self._placement, self.blueprint.architecture
+        for layout in batches.inference_layouts(tokens, budget, placement.data_size):
+            share = packing.gather(sharding.own_share(layout), tokens.ids, tokens.types)
+            packed = placement.place_batch(share)
+            output = apply(head, architecture, placement, self.weights, packed, *constants)
             pending.append((layout, output))
             collect(leave=_BATCHES_IN_FLIGHT)
         collect(leave=0)
@@ -162,9 +169,9 @@ class Network:
         """The [N, L] log-probabilities over the outputs in `mask`, and which rows were cut."""
         if self.blueprint.task.sentences:
             features, was_cut = self.sentence_features(texts, seconds, on_progress)
-            kernel, bias = (
-                np.asarray(self.weights[f"labels.{part}"]) for part in ("kernel", "bias")
-            )
+            head = {name: w for name, w in self.weights.items() if name.startswith("labels.")}
+            head = jax.device_get(jax.device_put(head, self._placement.replicated))
+            kernel, bias = head["labels.kernel"], head["labels.bias"]
             return scipy.special.log_softmax(
                 np.where(mask, features @ kernel + bias, MASKED), 1
             ), was_cut

@@ -11,13 +11,12 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from stance_jax import files
+from stance_jax import cache, files
 from stance_jax.data import tables
 from stance_jax.data.columns import Columns
 from stance_jax.data.tables import Row, Table
 from stance_jax.errors import StanceError
 from stance_jax.inference import journal
-from stance_jax.inference.journal import Journal
 from stance_jax.inference.loading import FLAGS, Model
 from stance_jax.inference.readout import Readout
 from stance_jax.log import log, progress
@@ -47,7 +46,7 @@ class _Job:
     readout: Readout
     out_of_fold: bool
     read: Callable[[Row], tuple[str, str]]
-    journal: Journal
+    journal: cache.Rows
     bar: tqdm
     tally: Counter[str] = dataclasses.field(default_factory=Counter)
     flag_counts: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(FLAGS))
@@ -89,13 +88,6 @@ class _Job:
         return flat.reshape(len(keys), FLAGS + len(self.readout.labels))
 
 
-def _report(tally: Counter[str], output: Path) -> None:
-    log.info(f"Wrote {output}. Rows with a prediction: {tally.pop(OK, 0)}.")
-    if tally:
-        reasons = ", ".join(f"{count} {status}" for status, count in tally.items())
-        log.warning(f"Rows without a prediction: {tally.total()} ({reasons}).")
-
-
 def label_table(
     model: Model, readout: Readout, table: Table, columns: Columns, output: Path, out_of_fold: bool
 ) -> None:
@@ -115,5 +107,5 @@ def label_table(
         files.remove_drafts(output)  # Of an attempt that was killed; the journal is our lock.
         job = _Job(model, readout, out_of_fold, read, done, bar)
         tables.write(output, table.source, added, job.labelled(table))
-    _report(job.tally, output)
+    tables.report_statuses(job.tally, output)
     model.report(job.flag_counts)

@@ -20,9 +20,9 @@ from stance_jax.records import SAME_SIDE, Example
 from stance_jax.studies import few_shot_report, hypotheses, markdown
 from stance_jax.studies.hypotheses import Facts, System
 from stance_jax.studies.study import Outcome, Study, entry, seeds, selection
-from stance_jax.training import courses, loop
-from stance_jax.training.recipe import read_dataset
-from stance_jax.training.start import Start
+from stance_jax.training import loop, step
+from stance_jax.training.stance_courses import course_for
+from stance_jax.training.start import Start, read_dataset
 
 _RECIPES = {
     ("pro_con", "cross"): "pro_con_cross",
@@ -70,10 +70,10 @@ def _run(
     recipe = study.recipe(_RECIPES[system.definition, system.encoding], {"seed": seed})
     dataset = read_dataset(recipe, study.store, choice)
     blueprint, best = start().blueprint(recipe, [dataset]), loop.BestInMemory()
-    loop.Loop(courses.course_for(recipe, blueprint, [dataset]), best).run(
-        start().state(blueprint, seed)
-    )
-    model, test = Network(blueprint, best.weights), study.read(choice, "test")
+    course = course_for(recipe, blueprint, [dataset])
+    state = step.start_state(start().first_weights(blueprint, seed), course.placement)
+    loop.Loop(course, best).run(state)
+    model, test = Network(blueprint, best.weights, course.placement), study.read(choice, "test")
     counts = evaluation.own_labels_confusion(model, dataset.label_set, test)
     return metrics.report(counts, dataset.label_set.labels)
 

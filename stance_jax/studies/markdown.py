@@ -11,6 +11,8 @@ from stance_jax.data.catalog import Choice
 from stance_jax.data.spec import PUBLISHED
 from stance_jax.studies import paper
 
+NOT_MEASURED = "not measured"
+
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]

@@ -1,4 +1,4 @@
-"""Published figures: Hardalov et al.'s Tables 2, 5, 6, 8 and 9, and Reuver et al.'s 3 to 5."""
+"""The papers' published figures, each paper's in a CSV file beside this one."""
 
 import csv
 import functools
@@ -18,3 +18,7 @@ def _figures() -> dict[str, dict[str, float]]:
 def published(figure: str) -> dict[str, float]:
     """A system's macro-F1, or a statistic, by dataset. Empty where the paper has none."""
     return _figures().get(figure, {})
+
+
+def starting_with(prefix: str) -> dict[str, dict[str, float]]:
+    return {n.removeprefix(prefix): row for n, row in _figures().items() if n.startswith(prefix)}

@@ -15,7 +15,17 @@ from stance_jax.studies.study import Study, seeds
 from stance_jax.training import run_folder
 
 # Each is a module of this package with a `run(study)`.
-STUDIES = ("baselines", "in_domain", "leave_one_out", "analysis", "few_shot")
+STUDIES = (
+    "baselines",
+    "in_domain",
+    "leave_one_out",
+    "analysis",
+    "few_shot",
+    "open_target",
+    "grounding_baselines",
+    "grounding",
+    "transfer",
+)
 
 
 def run_study(config: ConfigDict, workdir: str | Path) -> str:
@@ -24,7 +34,7 @@ def run_study(config: ConfigDict, workdir: str | Path) -> str:
         raise StanceError("This config describes one run. Train it with `stance-jax train`.")
     if config.study.name not in STUDIES:
         raise unknown("study", config.study.name, STUDIES)
-    config_lib.check(config)
+    config = config_lib.checked(config)
     seeds(config)
     catalog.require_compatible(config.data.datasets)
     folder, settings = Path(workdir).expanduser(), config.to_dict()

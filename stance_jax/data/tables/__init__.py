@@ -1,7 +1,14 @@
 """The one table reader and writer. A file's extension sets its format."""
 
 from stance_jax.data.tables.base import Added, ReadOptions, Row, cell_text
-from stance_jax.data.tables.table import SUFFIXES, Table, check_output, write, write_rows
+from stance_jax.data.tables.table import (
+    SUFFIXES,
+    Table,
+    check_output,
+    report_statuses,
+    write,
+    write_rows,
+)
 
 __all__ = [
     "SUFFIXES",
@@ -11,6 +18,7 @@ __all__ = [
     "Table",
     "cell_text",
     "check_output",
+    "report_statuses",
     "write",
     "write_rows",
 ]

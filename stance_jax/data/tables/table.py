@@ -1,6 +1,7 @@
 """A table of any format, checked whole before any work is spent on it."""
 
 import importlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,8 @@ from stance_jax import files
 from stance_jax.data.tables import base
 from stance_jax.data.tables.base import Added, ReadOptions, Row, Source
 from stance_jax.errors import StanceError
-from stance_jax.records import label_key
+from stance_jax.log import log
+from stance_jax.records import OK, label_key
 
 _FORMATS = {
     ".csv": "delimited",
@@ -134,3 +136,10 @@ def write(
     """Writes each row of `source` followed by its added cells. The file appears whole or not."""
     with files.whole(path) as draft:
         _format(path).write(path, draft, source, added, rows)
+
+
+def report_statuses(statuses: Counter[str], output: Path) -> None:
+    log.info(f"Wrote {output}. Rows with a prediction: {statuses[OK]}.")
+    if reasons := [f"{count} {status}" for status, count in statuses.items() if status != OK]:
+        missing = statuses.total() - statuses[OK]
+        log.warning(f"Rows without a prediction: {missing} ({', '.join(reasons)}).")

@@ -1,0 +1,72 @@
+"""`discover`, from file to file."""
+
+import contextlib
+import itertools
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from stance_jax import files
+from stance_jax.data import tables
+from stance_jax.data.tables import Table
+from stance_jax.discovery import words
+from stance_jax.inference import journal
+from stance_jax.log import progress
+from stance_jax.records import OK, Finding
+
+ADDED: tables.Added = dict.fromkeys(
+    ("prediction", "predicted_target", "status", "target_group", "raw_reply"), str
+)
+_WINDOW = 128  # A kill loses this many rows at most.
+_LONGEST_REPLY = 30_000  # What a workbook's cell can hold.
+
+
+@contextlib.contextmanager
+def resumable(
+    find: Callable[[list[list[str]]], list[Finding]],
+    rows: Iterator[list[str]],
+    output: Path,
+    settings: Sequence[Any],
+    table: Table,
+) -> Iterator[Iterator[Finding]]:
+    """Each row's finding. Those of a killed attempt with the same `settings` are reused."""
+
+    def findings() -> Iterator[Finding]:
+        while window := list(itertools.islice(rows, _WINDOW)):
+            keys = [journal.key(*row) for row in window]
+            known = done.find(keys)
+            if new := {key: row for key, row in zip(keys, window, strict=True) if key not in known}:
+                found = (json.dumps(one).encode() for one in find(list(new.values())))
+                fresh = dict(zip(new, found, strict=True))
+                done.add(fresh.items())
+                known |= fresh
+            yield from (Finding(*json.loads(known[key])) for key in keys)
+
+    with journal.opened(output, files.json_digest(settings), files.file_digest(table.path)) as done:
+        yield findings()
+
+
+def write(findings: Iterator[Finding], table: Table, output: Path) -> list[list[Any]]:
+    """Returns a summary with its header: each group of targets and its stances, commonest first."""
+    found = []
+    with progress("discovering", table.row_count, "row", lasting=True) as bar:
+        for finding in findings:
+            found.append(finding)
+            bar.update()
+    groups = words.group_names(one.target for one in found if one.target)
+    cells = (
+        [one.label, one.target, one.status, groups.get(one.target), one.reply[:_LONGEST_REPLY]]
+        for one in found
+    )
+    tables.write(output, table.source, ADDED, zip(table.rows(), cells, strict=True))
+    tables.report_statuses(Counter(one.status for one in found), output)
+
+    sizes = Counter(groups[one.target] for one in found if one.target)
+    stances = Counter((groups[one.target], one.label) for one in found if one.status == OK)
+    labels = sorted({str(label) for _, label in stances})
+    rows = [
+        [name, n, *(stances[name, label] for label in labels)] for name, n in sizes.most_common()
+    ]
+    return [["target", "texts", *labels], *rows]

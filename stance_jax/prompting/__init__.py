@@ -1,0 +1,1 @@
+"""Asking a language model: the client, the prompts, and reading the replies."""
