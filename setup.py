@@ -19,7 +19,7 @@ setup(
     package_dir={"stance_jax.configs": "configs"},
     package_data={
         "stance_jax": ["py.typed"],
-        "stance_jax.data": ["sample/*", "*.tsv"],
+        "stance_jax.data": ["sample/*.*", "sample/grounding/*", "*.tsv"],
         "stance_jax.studies": ["*.csv"],
     },
     entry_points={"console_scripts": ["stance-jax = stance_jax.cli.main:main"]},

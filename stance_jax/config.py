@@ -10,11 +10,12 @@ from ml_collections import ConfigDict
 
 from stance_jax.errors import StanceError, first_line, unknown
 
+STANCE_TASKS = ("stance", "setfit")
 GROUNDING_TASKS = ("target_entity", "sentiment", "vague_text")
 CONTEXT_FAMILIES = ("none", "bio", "wikipedia", "par", "dcf_frozen", "dcf", "cross_encoder")
 CHOICES = {
     "context.family": CONTEXT_FAMILIES,
-    "task.name": ("stance", "setfit", *GROUNDING_TASKS, "dcf_links", "par"),
+    "task.name": (*STANCE_TASKS, *GROUNDING_TASKS, "dcf_links", "par"),
     "task.pair_input": ("joined", "apart"),
     "model.head": ("label_embeddings", "per_dataset"),
     "model.dtype": ("auto", "float32", "bfloat16"),
@@ -88,7 +89,8 @@ OPERATIONAL = {
     "study.phrase_encoder",
     "study.similarity_encoder",
     "study.tasks",
-    "study.event",
+    "study.compare",
+    "study.vague_text",
 }
 
 

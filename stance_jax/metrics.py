@@ -68,6 +68,10 @@ def report(counts: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
     }
 
 
+def with_majority(counts: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
+    return report(counts, labels) | {"majority_macro_f1": majority_macro_f1(counts)}
+
+
 def majority_macro_f1(counts: np.ndarray) -> float:
     """The score of always answering the commonest gold label."""
     gold = counts.sum(-1)

@@ -35,6 +35,18 @@ class Example(NamedTuple):
     topic: str = ""  # Where the target is not the topic: there is none, or it is a second text.
 
 
+class Post(NamedTuple):
+    """An example with its social context. The target is an entity, or an explanation."""
+
+    text: str
+    target: str
+    label: str = ""
+    author: str = ""
+    event: str = ""
+    time: str = ""  # In UTC, as ISO 8601.
+    id: str = ""
+
+
 def inputs_of(examples: Iterable[Example]) -> tuple[list[str], list[str]]:
     """The texts, and the targets."""
     listed = list(examples)

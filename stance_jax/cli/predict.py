@@ -1,11 +1,30 @@
 """Labels every row of a table. After a kill, the same command goes on from where it was."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from absl import flags
 
 from stance_jax.cli import shared_flags, table_flags
 from stance_jax.data import tables
+from stance_jax.errors import StanceError
+
+_GROUNDING_FLAGS = {
+    "entity_column": "the entities, or explanations. By default `entity` or `explanation`.",
+    "author_column": "the authors, or parties. By default `author` or `party`.",
+    "event_column": "the events. By default `event`.",
+    "time_column": "when each was posted. By default `time`, if there is one.",
+    "context": "a folder of tables that add to those it was trained with.",
+}
+_STANCE_FLAGS = (
+    "labels",
+    "label_map",
+    "describe",
+    "hypothesis",
+    "target",
+    "pair_column",
+    "max_length",
+)
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
@@ -20,7 +39,32 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
         "Give rows that `fit` learnt from their cross-validated prediction, as `shares` needs.",
         flag_values=values,
     )
+    for name, purpose in _GROUNDING_FLAGS.items():
+        shared_flags.string(values, name, None, f"For a grounding run: {purpose}")
     return arguments
+
+
+def _refuse(values: flags.FlagValues, names: Iterable[str], kind: str) -> None:
+    if given := [name for name in names if values[name].present]:
+        raise StanceError(f"--{given[0]} does not apply to {values.model}, which is {kind}.")
+
+
+def _with_context(values: flags.FlagValues, step: Path, table: tables.Table, output: Path) -> None:
+    from stance_jax.inference.grounding import predictor
+
+    _refuse(values, _STANCE_FLAGS, "a grounding run")
+    model = predictor.GroundedModel(step, values.context or "")
+    target, author = (
+        ("explanation", "party") if model.task == "vague_text" else ("entity", "author")
+    )
+    columns = [
+        values.text_column,
+        values.entity_column or values.target_column or target,
+        values.author_column or author,
+        values.event_column or "event",
+        values.time_column or ("time" if table.has("time") else None),
+    ]
+    predictor.label_table(model, table, columns, output)
 
 
 def run(values: flags.FlagValues) -> None:
@@ -29,7 +73,13 @@ def run(values: flags.FlagValues) -> None:
     table = tables.Table(values.input, columns.required, table_flags.read_options(values))
     tables.check_output(output, table, ["prediction", "status"])  # Before the model is loaded.
 
+    from stance_jax import config
     from stance_jax.inference import loading, table_job
 
+    step, task = loading.step_of(values.model)
+    if step and task in config.GROUNDING_TASKS:
+        _with_context(values, step, table, output)
+        return
+    _refuse(values, _GROUNDING_FLAGS, "no grounding run")
     model = loading.open_model(values.model, values.max_length)
     table_job.label_table(model, model.readout(request), table, columns, output, values.out_of_fold)

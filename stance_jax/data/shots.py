@@ -1,14 +1,24 @@
-"""Few-shot samples."""
+"""Seeded parts of a split."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from stance_jax.errors import StanceError
-from stance_jax.records import Example
+from stance_jax.records import Example, Post
+
+_Row = TypeVar("_Row")
+_Labelled = TypeVar("_Labelled", Example, Post)
 
 
-def draw(examples: Sequence[Example], count: int, seed: int, name: str) -> list[Example]:
+def some(rows: list[_Row], limit: int) -> list[_Row]:
+    """A fixed random part, in the rows' own order; 0 takes all."""
+    kept = np.sort(np.random.default_rng(0).permutation(len(rows))[:limit])
+    return [rows[i] for i in kept] if limit else rows
+
+
+def draw(examples: Sequence[_Labelled], count: int, seed: int, name: str) -> list[_Labelled]:
     """Uniformly, without replacement; 0 takes all. A smaller sample is part of a larger one."""
     if count > len(examples):
         raise StanceError(f"data.shots is {count}, but {name} has {len(examples)} training rows.")

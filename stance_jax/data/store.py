@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import numpy as np
 
 from stance_jax import environment, files
-from stance_jax.data import catalog, sources
+from stance_jax.data import catalog, shots, sources
 from stance_jax.data.catalog import Choice
-from stance_jax.data.readers import sample
+from stance_jax.data.readers import nli, sample
 from stance_jax.data.spec import EXTRAS, FORMAT_VERSION, PUBLISHED, DatasetSpec, Splits
 from stance_jax.errors import StanceError, first_line, unknown
 from stance_jax.log import log
@@ -36,9 +35,11 @@ class DataStore:
                 "files for each dataset."
             )
 
-    def prepare(self, names: str | Sequence[str]) -> Iterator[Choice]:
+    def prepare(
+        self, names: str | Sequence[str], of_table: catalog.TableSpec = nli.spec_of_table
+    ) -> Iterator[Choice]:
         """Yields each dataset once it is ready. Of "all", what cannot be had is reported."""
-        choices = catalog.choose(names)
+        choices = catalog.choose(names, of_table)
         missing = []
         for choice in choices:
             try:
@@ -74,15 +75,12 @@ class DataStore:
         """The folder of what a prepared dataset has besides its rows."""
         return self._folder(choice) / EXTRAS
 
-    def read(self, choice: Choice, split: str, limit: int = 0) -> list[Example]:
+    def read(self, choice: Choice, split: str, limit: int = 0) -> list[Any]:
         """A prepared split in its source's order; with `limit`, a fixed random part of it."""
         if split not in choice.spec.splits:
             raise unknown(f"split of {choice.name}", split, choice.spec.splits)
         examples = self._derive(choice)[split] if choice.spec.base else self._load(choice, split)
-        if limit:
-            kept = np.sort(np.random.default_rng(0).permutation(len(examples))[:limit])
-            return [examples[i] for i in kept]
-        return examples
+        return shots.some(examples, limit)
 
     def _load(self, choice: Choice, split: str) -> list[Example]:
         from stance_jax.data import builders  # TFDS is slow to import.

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from stance_jax import metrics
+from stance_jax import checkpoint, metrics
+from stance_jax.config import STANCE_TASKS
 from stance_jax.data import catalog
 from stance_jax.data.store import DataStore
 from stance_jax.errors import StanceError, unknown
 from stance_jax.inference import mapping, name_vectors, nli, request
-from stance_jax.inference.loading import Model, open_model
+from stance_jax.inference.grounding import evaluation as grounding_evaluation
+from stance_jax.inference.loading import Model, open_model, step_of
 from stance_jax.inference.name_vectors import NameVectors
 from stance_jax.inference.network import Network
 from stance_jax.inference.readout import Readout
@@ -83,8 +85,7 @@ def _score(
         examples = [example._replace(target=example.target or "this") for example in examples]
     counts = confusion(readout, log_probs(model.network, readout, examples, choice.name), examples)
     return {
-        **metrics.report(counts, readout.labels),
-        "majority_macro_f1": metrics.majority_macro_f1(counts),
+        **metrics.with_majority(counts, readout.labels),
         "variant": choice.variant,
         "mapping": method,
     }
@@ -114,20 +115,24 @@ def evaluate(
         manual_dir: Raw files, for datasets that are not yet prepared.
     """
     _check(split, mapping, limit)
-    if datasets:
-        catalog.choose(datasets)  # A misspelt name fails before the model is loaded.
-    loaded = open_model(model)
-    loaded.require_classifier()
-    if not datasets and not (datasets := loaded.datasets):
-        raise StanceError(f"{model} was trained on none of our datasets: name those to score.")
-    trained_from = loaded.config["data"]["dir"]
+    step, task = step_of(model)
+    trained_from = checkpoint.read_manifest(step)["config"]["data"]["dir"] if step else ""
     store = DataStore(data_dir or (trained_from if Path(trained_from).is_dir() else ""), manual_dir)
-    own_vectors = name_vectors.from_encoder(loaded.network)
-    vectors = open_name_vectors(label_vectors) if label_vectors else own_vectors
-    scores = {
-        choice.name: _score(loaded, choice, store.read(choice, split, limit), mapping, vectors)
-        for choice in list(store.prepare(datasets))
-    }
+    if step and task not in STANCE_TASKS:
+        scores = grounding_evaluation.scores(step, store, datasets, split, limit)
+    else:
+        if datasets:
+            catalog.require_stance(datasets)  # A misspelt name fails before the model is loaded.
+        loaded = open_model(model)
+        loaded.require_classifier()
+        if not datasets and not (datasets := loaded.datasets):
+            raise StanceError(f"{model} was trained on none of our datasets: name those to score.")
+        own_vectors = name_vectors.from_encoder(loaded.network)
+        vectors = open_name_vectors(label_vectors) if label_vectors else own_vectors
+        scores = {
+            choice.name: _score(loaded, choice, store.read(choice, split, limit), mapping, vectors)
+            for choice in list(store.prepare(datasets))
+        }
     mean = statistics.fmean(score["macro_f1"] for score in scores.values())
     return {"split": split, "datasets": scores, "mean_macro_f1": mean}
 

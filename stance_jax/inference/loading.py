@@ -114,7 +114,7 @@ class Model:
             )
 
 
-def _open_run(step: Path, max_length: int) -> Model:
+def open_run(step: Path, max_length: int = 0) -> Model:
     manifest = checkpoint.read_manifest(step)
     blueprint = Blueprint.from_manifest(manifest)
     if max_length:
@@ -157,13 +157,31 @@ def _open_pretrained(name: str, max_length: int) -> Model:
     )
 
 
-def open_model(name: str | Path, max_length: int = 0) -> Model:
+def step_of(name: str | Path) -> tuple[Path | None, str]:
+    """The step to predict with and its task. For anything but one of our runs, None and ""."""
     folder = files.location(name)
     if str(name) and (step := checkpoint.locate(folder)):
-        return _open_run(step, max_length)
+        return step, checkpoint.read_manifest(step)["config"]["task"]["name"]
     if (folder / RUN_FILE).exists():
         raise StanceError(
             f"{folder} has no checkpoint. Let its training finish or, in a study, "
             "name one of its runs."
         )
-    return _open_pretrained(str(name), max_length)
+    return None, ""
+
+
+def step_of_task(name: str, task: str, setting: str) -> tuple[Path, dict[str, Any]]:
+    step, found = step_of(name)
+    if not step or found != task:
+        raise StanceError(f"{setting} is {name}, which is no run with the task {task}.")
+    return step, checkpoint.read_manifest(step)
+
+
+def open_model(name: str | Path, max_length: int = 0) -> Model:
+    step, task = step_of(name)
+    if not step:
+        return _open_pretrained(str(name), max_length)
+    if task not in config.STANCE_TASKS:
+        uses = "`predict` and `evaluate`" if task in config.GROUNDING_TASKS else "`evaluate`"
+        raise StanceError(f"{name} is a run of {task}, which only {uses} can open.")
+    return open_run(step, max_length)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from stance_jax.config import GROUNDING_TASKS
 from stance_jax.errors import StanceError
 from stance_jax.inference import network
-from stance_jax.inference.loading import Model, open_model
+from stance_jax.inference.loading import Model, open_model, step_of
 from stance_jax.log import log, progress
 from stance_jax.records import (
     NEGATIVE,
@@ -27,15 +28,19 @@ def _as_texts(values: Iterable[Any], what: str) -> list[str]:
     return [as_text(value) for value in values]
 
 
-def _rows(texts: Iterable[str], seconds: Iterable[str] | str, what: str) -> list[tuple[str, str]]:
-    texts = _as_texts(texts, "texts")
-    seconds = _as_texts([seconds] * len(texts) if isinstance(seconds, str) else seconds, what)
-    if len(seconds) != len(texts):
-        raise StanceError(
-            f"There are {len(texts)} texts and {len(seconds)} {what}s. Give one {what} a text, "
-            "or a single string for all."
-        )
-    return list(zip(texts, seconds, strict=True))
+def as_rows(texts: Iterable[str], **others: Iterable[Any] | str) -> list[Any]:
+    """A tuple for each text, of it and its item in each of the other lists."""
+    columns = [_as_texts(texts, "texts")]
+    count = len(columns[0])
+    for what, given in others.items():
+        what = what.replace("_", " ")
+        columns.append(_as_texts([given] * count if isinstance(given, str) else given, what))
+        if len(columns[-1]) != count:
+            raise StanceError(
+                f"There are {count} texts and {len(columns[-1])} {what}s. Give one {what} a text, "
+                "or a single string for all."
+            )
+    return list(zip(*columns, strict=True))
 
 
 def _label_request(
@@ -84,7 +89,7 @@ class Predictor:
         """
         if targets is None:
             targets = self._model.fitted.target or ""
-        rows = [(text, target.strip()) for text, target in _rows(texts, targets, "target")]
+        rows = [(text, target.strip()) for text, target in as_rows(texts, target=targets)]
         request = _label_request(labels, label_map, descriptions, hypothesis)
         return self._predict(rows, request, out_of_fold)
 
@@ -93,7 +98,7 @@ class Predictor:
 
         It needs a same-side run or an NLI model. Swapping the two changes nothing.
         """
-        rows = [in_fixed_order(*row) for row in _rows(texts, others, "other text")]
+        rows = [in_fixed_order(*row) for row in as_rows(texts, other_text=others)]
         return self._predict(rows, LabelRequest(pairs=True), out_of_fold=True)
 
     def rank_other_side(self, text: str, candidates: Iterable[str]) -> list[tuple[int, float]]:
@@ -150,11 +155,24 @@ class Predictor:
         return [predictions.get(row) or Prediction(None, {}, readout.status(*row)) for row in rows]
 
 
-def load(model: str | Path, *, max_length: int = 0) -> Predictor:
+def load(model: str | Path, *, max_length: int = 0, context: str | Path = "") -> Any:
     """Loads a run's folder, a transformers folder or a Hugging Face name.
 
     Args:
         model: For a run, its best checkpoint is used; name a step's folder for another.
         max_length: Tokens of text and target together. By default the run's or the encoder's.
+        context: For a grounding run, a folder of tables that add to those it was trained with.
+
+    Returns:
+        A `Predictor` or, for a grounding run, a `GroundedPredictor`.
     """
+    step, task = step_of(model)
+    if step and task in GROUNDING_TASKS:
+        from stance_jax.inference.grounding import predictor  # It imports this module.
+
+        if max_length:
+            raise StanceError("A grounding run keeps the max_length that it was trained with.")
+        return predictor.GroundedPredictor(predictor.GroundedModel(step, context))
+    if context:
+        raise StanceError(f"{model} is no grounding run, and so takes no context.")
     return Predictor(open_model(model, max_length))

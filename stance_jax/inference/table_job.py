@@ -27,65 +27,87 @@ _MOST_ROWS, _FEWEST_ROWS = 8192, 256
 _CHARACTERS_PER_WINDOW = 2**25
 _CPU_WEIGHTS_TIMES_ROWS = 5e10  # About a minute's work on two cores.
 
-
-def added_columns(labels: Sequence[str]) -> tables.Added:
-    return {"prediction": str, **{f"p_{label}": float for label in labels}, "status": str}
+Cells = tuple[str, ...]  # What a model reads of a row.
 
 
-def _window_rows(model: Model) -> int:
-    """Rows are sorted by length inside a window, and a kill loses one window at most."""
-    if jax.default_backend() != "cpu":
-        return _MOST_ROWS
-    weights = sum(weight.size for weight in model.network.weights.values())
-    return int(np.clip(_CPU_WEIGHTS_TIMES_ROWS / weights, _FEWEST_ROWS, _MOST_ROWS))
+@dataclasses.dataclass(frozen=True)
+class Labeller:
+    """What a job needs of a model."""
+
+    labels: Sequence[str]
+    flags: int  # How many things about a row are counted, for `report`.
+    settings: Any  # JSON of all that decides the results.
+    window: int  # Rows are sorted by length inside a window, and a kill loses one at most.
+    read: Callable[[Row], Cells]
+    status: Callable[..., str]
+    score: Callable[[list[Any], Callable[[float], object]], tuple[np.ndarray, np.ndarray]]
+    decide: Callable[[np.ndarray], list[str]]
+    report: Callable[[np.ndarray], None]
 
 
-@dataclasses.dataclass
 class _Job:
-    model: Model
-    readout: Readout
-    out_of_fold: bool
-    read: Callable[[Row], tuple[str, str]]
-    journal: cache.Rows
-    bar: tqdm
-    tally: Counter[str] = dataclasses.field(default_factory=Counter)
-    flag_counts: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(FLAGS))
+    def __init__(self, labeller: Labeller, done: cache.Rows, bar: tqdm):
+        self._labeller, self._done, self._bar = labeller, done, bar
+        self.tally: Counter[str] = Counter()
+        self.flag_counts = np.zeros(labeller.flags)
 
     def labelled(self, table: Table) -> Iterator[tuple[Row, list[Any]]]:
         rows = table.rows()
         fitting = _CHARACTERS_PER_WINDOW * table.row_count // max(table.characters, 1)
-        size = max(min(_window_rows(self.model), fitting), 1)
+        size = max(min(self._labeller.window, fitting), 1)
         while window := list(itertools.islice(rows, size)):
-            done = self.bar.n
-            yield from zip(window, self._cells(list(map(self.read, window))), strict=True)
-            self.bar.update(done + len(window) - self.bar.n)
+            done = self._bar.n
+            yield from zip(window, self._cells(list(map(self._labeller.read, window))), strict=True)
+            self._bar.update(done + len(window) - self._bar.n)
 
-    def _cells(self, inputs: list[tuple[str, str]]) -> Iterator[list[Any]]:
-        statuses = [self.readout.status(*pair) for pair in inputs]
-        results = self._results([pair for pair, s in zip(inputs, statuses, strict=True) if s == OK])
+    def _cells(self, inputs: list[Cells]) -> Iterator[list[Any]]:
+        labeller = self._labeller
+        statuses = [labeller.status(*cells) for cells in inputs]
+        results = self._results([one for one, s in zip(inputs, statuses, strict=True) if s == OK])
         self.tally.update(statuses)
-        flags, scores = np.split(results, [FLAGS], axis=1)
+        flags, scores = np.split(results, [labeller.flags], axis=1)
         self.flag_counts += flags.sum(0)
-        decided = zip(self.readout.decide(scores), scores.tolist(), strict=True)
-        blank = (None, [None] * len(self.readout.labels))
+        decided = zip(labeller.decide(scores), scores.tolist(), strict=True)
+        blank = (None, [None] * len(labeller.labels))
         for status in statuses:
             label, probabilities = next(decided) if status == OK else blank
             yield [label, *probabilities, status]
 
-    def _results(self, inputs: list[tuple[str, str]]) -> np.ndarray:
+    def _results(self, inputs: list[Cells]) -> np.ndarray:
         """For each input: its flags, then its probabilities."""
-        keys = [journal.key(*pair) for pair in inputs]
-        known = self.journal.find(list(set(keys)))
-        new = {key: pair for key, pair in zip(keys, inputs, strict=True) if key not in known}
-        scored = self.model.score(
-            self.readout, list(new.values()), lambda n: self.bar.update(int(n)), self.out_of_fold
-        )
-        columns = [scored.flags, scored.probabilities.round(_DECIMALS)]
-        fresh = dict(zip(new, (row.tobytes() for row in np.column_stack(columns)), strict=True))
-        self.journal.add(fresh.items())
+        keys = [journal.key(*cells) for cells in inputs]
+        known = self._done.find(list(set(keys)))
+        new = {key: cells for key, cells in zip(keys, inputs, strict=True) if key not in known}
+        flags, scores = self._labeller.score(list(new.values()), lambda n: self._bar.update(int(n)))
+        results = np.column_stack([flags, scores.round(_DECIMALS)])
+        fresh = dict(zip(new, (row.tobytes() for row in results), strict=True))
+        self._done.add(fresh.items())
         known |= fresh
         flat = np.frombuffer(b"".join(known[key] for key in keys))
-        return flat.reshape(len(keys), FLAGS + len(self.readout.labels))
+        return flat.reshape(len(keys), results.shape[1])
+
+
+def run(labeller: Labeller, table: Table, output: Path) -> None:
+    added: tables.Added = {"prediction": str, **{f"p_{label}": float for label in labeller.labels}}
+    added["status"] = str
+    tables.check_output(output, table, added)
+    settings = files.json_digest(labeller.settings)
+    with (
+        journal.opened(output, settings, files.file_digest(table.path)) as done,
+        progress("predicting", table.row_count, "row", lasting=True) as bar,
+    ):
+        files.remove_drafts(output)  # Of an attempt that was killed; the journal is our lock.
+        job = _Job(labeller, done, bar)
+        tables.write(output, table.source, added, job.labelled(table))
+    tables.report_statuses(job.tally, output)
+    labeller.report(job.flag_counts)
+
+
+def _window_rows(model: Model) -> int:
+    if jax.default_backend() != "cpu":
+        return _MOST_ROWS
+    weights = sum(weight.size for weight in model.network.weights.values())
+    return int(np.clip(_CPU_WEIGHTS_TIMES_ROWS / weights, _FEWEST_ROWS, _MOST_ROWS))
 
 
 def label_table(
@@ -95,17 +117,22 @@ def label_table(
     read = columns.reader(table)
     if readout.needs_target and columns.target is not None and not columns.target.strip():
         raise StanceError('This model needs a target. Name one with --target="...".')
-    added = added_columns(readout.labels)
-    tables.check_output(output, table, added)
+
+    def score(rows: list[Any], on_progress: Callable[[float], object]) -> tuple[Any, Any]:
+        scored = model.score(readout, rows, on_progress, out_of_fold)
+        return scored.flags, scored.probabilities
+
     log.info(readout.explanation)
-    blueprint = model.network.blueprint
-    settings = [model.identity, repr(readout), blueprint.max_length, out_of_fold]
-    with (
-        journal.opened(output, files.json_digest(settings), files.file_digest(table.path)) as done,
-        progress("predicting", table.row_count, "row", lasting=True) as bar,
-    ):
-        files.remove_drafts(output)  # Of an attempt that was killed; the journal is our lock.
-        job = _Job(model, readout, out_of_fold, read, done, bar)
-        tables.write(output, table.source, added, job.labelled(table))
-    tables.report_statuses(job.tally, output)
-    model.report(job.flag_counts)
+    settings = [model.identity, repr(readout), model.network.blueprint.max_length, out_of_fold]
+    labeller = Labeller(
+        labels=readout.labels,
+        flags=FLAGS,
+        settings=settings,
+        window=_window_rows(model),
+        read=read,
+        status=readout.status,
+        score=score,
+        decide=readout.decide,
+        report=model.report,
+    )
+    run(labeller, table, output)

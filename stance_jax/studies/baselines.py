@@ -15,7 +15,7 @@ from stance_jax.data.catalog import Choice
 from stance_jax.log import log
 from stance_jax.records import Example
 from stance_jax.studies import markdown
-from stance_jax.studies.study import Outcome, Study, entry, seeds, selection
+from stance_jax.studies.study import Job, Outcome, Study, entry, seeds, selection
 
 SYSTEMS = ("majority", "random", "logistic_regression")
 _VOCABULARY = 15_000
@@ -52,13 +52,16 @@ def _score(study: Study, system: str, choice: Choice, seed: int) -> dict[str, An
 
 
 def run(study: Study) -> Outcome:
-    scores = []
-    for system in selection(study.config, "systems", SYSTEMS):
-        for seed in seeds(study.config):
-            for choice in study.datasets:
-                key = [system, choice.name, seed if system == "random" else None]
-                score = study.once(key, functools.partial(_score, study, system, choice, seed))
-                scores.append(entry(system, choice, seed, score))
+    systems = selection(study.config, "systems", SYSTEMS)
+    runs = [(s, c, seed) for s in systems for seed in seeds(study.config) for c in study.datasets]
+    jobs = [
+        Job(
+            [system, choice.name, seed if system == "random" else None],
+            functools.partial(_score, study, system, choice, seed),
+        )
+        for system, choice, seed in runs
+    ]
+    scores = [entry(*run, score) for run, score in zip(runs, study.gather(jobs), strict=True)]
     report = (
         f"# Baselines (Table 5)\n\n{markdown.score_table(scores)}\n\n"
         "As in the paper, the majority class is that of the test split. The mean F1 runs over the "

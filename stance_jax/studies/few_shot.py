@@ -19,7 +19,7 @@ from stance_jax.log import log
 from stance_jax.records import SAME_SIDE, Example
 from stance_jax.studies import few_shot_report, hypotheses, markdown
 from stance_jax.studies.hypotheses import Facts, System
-from stance_jax.studies.study import Outcome, Study, entry, seeds, selection
+from stance_jax.studies.study import Job, Outcome, Study, entry, seeds, selection
 from stance_jax.training import loop, step
 from stance_jax.training.stance_courses import course_for
 from stance_jax.training.start import Start, read_dataset
@@ -134,22 +134,21 @@ def run(study: Study) -> Outcome:
     systems = list(itertools.starmap(System, itertools.product(definitions, *choices)))
     counts = {base.spec.name: _counts(study, base, definitions) for base in study.datasets}
 
-    scores = []
+    # One encoder after another, so that each is loaded once and only one is held.
+    load = functools.lru_cache(1)(lambda system: _load(config, system))
+    runs, jobs = [], []
     for encoder in dict.fromkeys(_encoder(config, system) for system in systems):
         users = [system for system in systems if _encoder(config, system) == encoder]
-        start = functools.cache(functools.partial(_load, config, users[0]))  # Each is loaded once.
+        start = functools.partial(load, users[0])
         for system, base, seed in itertools.product(users, study.datasets, seeds(config)):
             data = _data(study, base, system.definition)
-            key = [system.name, encoder, data.name, seed]
-            score = study.once(key, functools.partial(_run, study, system, base, seed, start))
-            scores.append(
-                entry(
-                    system.name,
-                    base._replace(variant=data.variant),
-                    seed,
-                    score | {"encoder": encoder},
-                )
-            )
+            compute = functools.partial(_run, study, system, base, seed, start)
+            runs.append((system.name, base._replace(variant=data.variant), seed, encoder))
+            jobs.append(Job([system.name, encoder, data.name, seed], compute))
+    scores = [
+        entry(name, choice, seed, score | {"encoder": encoder})
+        for (name, choice, seed, encoder), score in zip(runs, study.gather(jobs), strict=True)
+    ]
 
     datasets = {name: _facts(name, found, systems, scores) for name, found in counts.items()}
     verdicts = hypotheses.judge(list(datasets.values()))

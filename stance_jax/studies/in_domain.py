@@ -9,7 +9,7 @@ from stance_jax import metrics
 from stance_jax.inference import evaluation
 from stance_jax.inference.loading import open_model
 from stance_jax.studies import markdown
-from stance_jax.studies.study import Outcome, Study, entry, seeds, selection
+from stance_jax.studies.study import Job, Outcome, Study, entry, seeds, selection
 
 SYSTEMS = ("multitask_bert", "multitask_roberta", "mole", "mole_no_dann", "mole_no_moe")
 
@@ -26,13 +26,18 @@ def _train_and_score(study: Study, name: str, recipe: ConfigDict) -> dict[str, A
 
 def run(study: Study) -> Outcome:
     datasets = ",".join(choice.name for choice in study.datasets)
-    scores, encoders = [], {}
+    runs, jobs, encoders = [], [], {}
     for system in selection(study.config, "systems", SYSTEMS):
         for seed in seeds(study.config):
             name = f"{system}/seed{seed}"
             recipe = study.recipe(system, {"seed": seed, "data.datasets": datasets})
-            found = study.once([name], functools.partial(_train_and_score, study, name, recipe))
-            scores += [entry(system, choice, seed, found[choice.name]) for choice in study.datasets]
+            runs.append((system, seed))
+            jobs.append(Job([name], functools.partial(_train_and_score, study, name, recipe)))
             encoders[system] = recipe.model.encoder
+    scores = [
+        entry(system, choice, seed, found[choice.name])
+        for (system, seed), found in zip(runs, study.gather(jobs), strict=True)
+        for choice in study.datasets
+    ]
     used = markdown.table(["system", "encoder"], encoders.items())
     return Outcome(f"# In-domain (Table 5)\n\n{markdown.score_table(scores)}\n\n{used}", scores)

@@ -1,6 +1,7 @@
 """Hardalov et al.'s Table 6: train on all datasets but one, and map labels to that one's."""
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from stance_jax.inference.network import Network
 from stance_jax.inference.readout import Readout
 from stance_jax.studies import markdown
 from stance_jax.studies.study import (
+    Job,
     Outcome,
     Study,
     entry,
@@ -80,15 +82,16 @@ def run(study: Study) -> Outcome:
     by_name = {choice.spec.name: choice for choice in study.datasets}
     folds = [by_name[name] for name in selection(study.config, "held_out", by_name)]
     systems = _systems(study)
-    scores = []
-    for seed in seeds(study.config):
-        for held_out in folds:
-            # The weak and the soft mappings share one model and its scores.
-            fold = functools.cache(functools.partial(_run_fold, study, held_out, seed))
-            for name, system in systems.items():
-                key = [system.method, source_key(system.source), held_out.name, seed]
-                score = study.once(key, functools.partial(_score, study, held_out, system, fold))
-                scores.append(entry(name, held_out, seed, score))
+    # The weak and the soft mappings share one model and its scores.
+    run_fold = functools.lru_cache(2)(lambda name, *rest: _run_fold(study, by_name[name], *rest))
+    runs, jobs = [], []
+    for seed, held_out, name in itertools.product(seeds(study.config), folds, systems):
+        system, fold = systems[name], functools.partial(run_fold, held_out.spec.name, seed)
+        key = [system.method, source_key(system.source), held_out.name, seed]
+        compute = functools.partial(_score, study, held_out, system, fold)
+        runs.append((name, held_out, seed))
+        jobs.append(Job(key, compute, group=[system.method == "hard", held_out.name, seed]))
+    scores = [entry(*run, score) for run, score in zip(runs, study.gather(jobs), strict=True)]
     report = (
         f"# Held-out datasets (Table 6)\n\n{markdown.score_table(scores)}\n\n"
         "Each row's models saw no split of that dataset, not even to choose a checkpoint. Hard "

@@ -14,14 +14,30 @@ from stance_jax.studies import paper
 NOT_MEASURED = "not measured"
 
 
+def _cell(value: Any) -> str:
+    return " ".join(str(value).split()).replace("|", "\\|")
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     lines = [header, ["---", *["---:"] * (len(header) - 1)], *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+    return "\n".join("| " + " | ".join(map(_cell, line)) + " |" for line in lines)
 
 
 def mean_and_spread(values: Sequence[float]) -> str:
     spread = f" ± {statistics.stdev(values):.2f}" if len(values) > 1 else ""
     return f"{statistics.fmean(values):.2f}{spread}"
+
+
+def by_system(scores: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> str:
+    """A row a system and a column a key, each cell over that system's seeds."""
+
+    def cell(system: str, key: str) -> str:
+        values = [s[key] for s in scores if s["system"] == system and s.get(key) is not None]
+        return mean_and_spread(values[:1] if key == "paper" else values) if values else "-"
+
+    systems = dict.fromkeys(score["system"] for score in scores)
+    header = ["system", *(key.replace("macro_f1", "macro-F1").replace("_", " ") for key in keys)]
+    return table(header, [[system, *(cell(system, key) for key in keys)] for system in systems])
 
 
 def score_table(scores: Sequence[Mapping[str, Any]]) -> str:

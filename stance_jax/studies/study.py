@@ -1,11 +1,14 @@
 """What every study has: its datasets, its seeds, and parts that are computed only once."""
 
+import contextlib
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import filelock
 import numpy as np
 from ml_collections import ConfigDict
 
@@ -36,6 +39,18 @@ class Outcome:
     report: str  # Markdown
     scores: list[dict[str, Any]]
     details: dict[str, Any] = field(default_factory=dict)
+
+
+class Job(NamedTuple):
+    """A part of a study that can run on a machine of its own."""
+
+    key: list[Any]
+    compute: Callable[[], Any]
+    group: Any = None  # Jobs of one group share work, and stay together.
+
+
+class ShareDone(Exception):
+    """A worker has computed its share, and the report is left to the run that gathers."""
 
 
 def selection(config: ConfigDict, key: str, known: Iterable[str]) -> list[str]:
@@ -77,6 +92,7 @@ class Study:
     folder: Path
     store: DataStore
     datasets: list[Choice]
+    share: tuple[int, int] | None = None  # A worker's number, and how many there are.
 
     def read(self, choice: Choice, split: str) -> list[Example]:
         data = self.config.data
@@ -90,8 +106,28 @@ class Study:
         """The JSON value that `compute` gives, kept under `key` for when the study resumes."""
         path = self.folder / "parts" / f"{files.json_digest(key)[:20]}.json"
         if not path.exists():
-            files.write_json(path, {"key": key, "value": compute()})
+            started, value = time.time(), compute()
+            files.write_json(path, {"key": key, "value": value, "span": [started, time.time()]})
         return files.read_json(path)["value"]
+
+    def seconds(self) -> float:
+        """For how long some part was being computed, over all the times that the study was run."""
+        parts = (files.read_json(path) for path in self.folder.glob("parts/*.json"))
+        total = reached = 0.0
+        for start, end in sorted(part["span"] for part in parts if "span" in part):
+            total, reached = total + max(end - max(start, reached), 0), max(end, reached)
+        return total
+
+    def gather(self, jobs: Sequence[Job]) -> list[Any]:
+        """Each job's value. A worker computes only its share, and raises `ShareDone`."""
+        if not self.share:
+            return [self.once(job.key, job.compute) for job in jobs]
+        groups = [files.json_digest(job.group or job.key) for job in jobs]
+        own = list(dict.fromkeys(groups))[self.share[0] :: self.share[1]]
+        for job, group in zip(jobs, groups, strict=True):
+            if group in own:
+                self.once(job.key, job.compute)
+        raise ShareDone
 
     def label_name_vectors(self, source: str) -> dict[str, np.ndarray]:
         names = sorted({plain_name(label) for c in self.datasets for label in c.spec.labels})
@@ -117,10 +153,20 @@ class Study:
             log.info(f"Training {name}.")
             return train(recipe, folder)
 
-        self.once(["trained", name], run)
-        if (folder / checkpoint.LATEST).exists():
-            shutil.rmtree(folder / checkpoint.LATEST)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(f"{folder}.lock"):  # Workers that need the same run wait for it.
+            self.once(["trained", name], run)
+            shutil.rmtree(folder / checkpoint.LATEST, ignore_errors=True)
         return folder
+
+    @contextlib.contextmanager
+    def passing_run(self, name: str, recipe: ConfigDict) -> Iterator[Path]:
+        """The best step of a run that is deleted once the block has used it."""
+        folder = self.folder / "runs" / name
+        log.info(f"Training {name}.")
+        train(recipe, folder)
+        yield checkpoint.steps(folder / checkpoint.BEST)[-1]
+        shutil.rmtree(folder)
 
 
 def entry(system: str, choice: Choice, seed: int, score: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,20 @@
+"""Study: Tables 2 to 6 of Pujari et al. (2024)."""
+
+from ml_collections import ConfigDict
+
+from stance_jax.config import as_study, grounding
+
+
+def get_config() -> ConfigDict:
+    return as_study(
+        grounding("target_entity"),
+        "grounding",
+        seeds="0,1,2",
+        systems="",
+        tasks="",
+        vague_text="sample_vague_text",
+        compare="wikipedia,dcf",
+        llm_url="",
+        llm_models="",
+        llm_concurrency=8,
+    )

@@ -1,0 +1,1 @@
+"""Who says it, and about which event: labelled posts, their context and their graphs."""

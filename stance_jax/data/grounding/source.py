@@ -1,0 +1,61 @@
+"""Opens what `data.datasets` and `context.dir` name for a grounding task."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+from stance_jax.data import shots
+from stance_jax.data.catalog import Choice
+from stance_jax.data.grounding import posts
+from stance_jax.data.grounding.context import Context
+from stance_jax.data.store import DataStore
+from stance_jax.errors import StanceError
+from stance_jax.log import log
+from stance_jax.records import Post, split_names
+
+
+@dataclass(frozen=True)
+class Source:
+    store: DataStore
+    choice: Choice
+    task: str
+
+    @classmethod
+    def open(cls, store: DataStore, name: str, task: str) -> "Source":
+        wanted = "explanation" if task == "vague_text" else "entity"
+        choices = []
+        if len(split_names(name)) == 1 and not name.startswith("all"):
+            choices = list(store.prepare(name, functools.partial(posts.spec_of_table, task=task)))
+        if len(choices) != 1 or choices[0].spec.target_kind != wanted:
+            ours = (
+                "sample_vague_text"
+                if task == "vague_text"
+                else "target_sentiment, sample_grounding"
+            )
+            raise StanceError(f"{task} cannot use {name!r}. Name one dataset: {ours} or a table.")
+        return cls(store, choices[0], task)
+
+    def every_row(self, split: str) -> list[Post]:
+        return [posts.for_task(post, self.task) for post in self.store.read(self.choice, split)]
+
+    def with_text(self, split: str, limit: int = 0) -> list[Post]:
+        rows = self.every_row(split)
+        kept = [post for post in rows if post.text.strip()]
+        if not kept:
+            raise StanceError(
+                f"No {split} row of {self.choice.name} has a text. docs/grounding.md says how to "
+                "add the tweets."
+            )
+        if missing := len(rows) - len(kept):
+            log.warning(f"{split} rows left out for having no text: {missing} of {len(rows)}.")
+        return shots.some(kept, limit)
+
+    def context(self, folder: str = "") -> Context:
+        """The named tables, or else those that come with the dataset."""
+        if folder:
+            return Context.read(Path(folder).expanduser())
+        if self.choice.spec in posts.SAMPLES:
+            return Context.read(posts.SAMPLE_FOLDER)
+        return (
+            Context.read(self.store.extras(self.choice)) if self.choice.spec.extras else Context()
+        )

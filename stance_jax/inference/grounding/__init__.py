@@ -1,0 +1,1 @@
+"""Predicting with models that read a post together with its social context."""

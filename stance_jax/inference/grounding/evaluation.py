@@ -1,0 +1,71 @@
+"""Scores the runs of the grounding recipes on a split."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stance_jax import checkpoint, metrics
+from stance_jax.data import shots
+from stance_jax.data.grounding import links
+from stance_jax.data.grounding.context import Context
+from stance_jax.data.grounding.source import Source
+from stance_jax.data.readers import par
+from stance_jax.data.store import DataStore
+from stance_jax.inference.grounding import actors
+from stance_jax.inference.grounding import model as model_lib
+from stance_jax.models import params
+from stance_jax.models.dcf import LinkArchitecture
+from stance_jax.records import split_names
+
+
+def link_confusions(asked: Sequence[links.Link], logits: np.ndarray) -> dict[str, np.ndarray]:
+    found = {}
+    for task in links.TASKS:
+        if rows := [i for i, link in enumerate(asked) if link.task == task]:
+            gold = [asked[i].post.label for i in rows]
+            predicted = [links.LABELS[i] for i in logits[rows].argmax(1)]
+            found[task] = metrics.confusion(gold, predicted, links.LABELS)
+    return found
+
+
+def _links(
+    step: Path, manifest: Mapping[str, Any], split: str, limit: int
+) -> dict[str, np.ndarray]:
+    most = manifest["config"]["context"]["pretraining_posts"]
+    drawn, seen = links.draw(Context.from_dict(manifest["context"]), most)
+    asked, architecture = (
+        shots.some(drawn[split], limit),
+        LinkArchitecture(**manifest["architecture"]),
+    )
+    weights = checkpoint.restore(step, manifest, "params", params.shapes(architecture))
+    features = model_lib.reader_of(step, manifest, seen).of_links(asked)
+    return link_confusions(asked, features.logits(architecture, weights))
+
+
+def _posts(step: Path, store: DataStore, datasets: Any, split: str, limit: int) -> dict[str, Any]:
+    model, scores = model_lib.GroundedModel(step), {}
+    for name in split_names(datasets or model.datasets):
+        source = Source.open(store, name, model.task)
+        posts = source.with_text(split, limit)
+        flags, probabilities = model.score(posts)
+        model_lib.report_gaps(flags.sum(0))
+        gold = [post.label for post in posts]
+        counts = metrics.confusion(gold, model.decide(probabilities), model.labels)
+        textless = sum(not post.text.strip() for post in source.every_row(split))
+        scores[name] = metrics.with_majority(counts, model.labels) | {"rows_without_text": textless}
+    return scores
+
+
+def scores(step: Path, store: DataStore, datasets: Any, split: str, limit: int) -> dict[str, Any]:
+    manifest = checkpoint.read_manifest(step)
+    task = manifest["config"]["task"]["name"]
+    if task == "dcf_links":
+        found = _links(step, manifest, split, limit)
+        return {name: metrics.with_majority(counts, links.LABELS) for name, counts in found.items()}
+    if task == "par":
+        examples = store.read(next(store.prepare("par")), split, limit)
+        found = actors.confusions(actors.restore(step, manifest), examples)
+        return {name: metrics.with_majority(counts, par.LABELS) for name, counts in found.items()}
+    return _posts(step, store, datasets, split, limit)

@@ -1,0 +1,108 @@
+"""An event as its entities: which of them two parties agree on, and which divide them (Table 4)."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stance_jax.data.grounding.posts import SENTIMENTS
+from stance_jax.errors import StanceError
+from stance_jax.inference import meanings
+from stance_jax.log import log
+from stance_jax.records import OTHER, label_key
+
+FEWEST_ROWS = 3
+_NOT_AIMED = ("", "non target")
+_MOST_DRAWN = 40
+
+
+@dataclass(frozen=True)
+class View:
+    parties: Sequence[str]
+    entities: dict[str, list[Counter[str]]]  # Each party's sentiments; empty where it has too few.
+
+    def kind(self, entity: str) -> str:
+        first, second = map(_prevailing, self.entities[entity])
+        if not (first and second):
+            return f"only {self.parties[not first]}"
+        return "agreed" if first == second else "divisive"
+
+    @property
+    def order(self) -> list[str]:
+        kinds = ["divisive", "agreed", *(f"only {party}" for party in self.parties)]
+        size = {name: sum(own.total() for own in both) for name, both in self.entities.items()}
+        return sorted(self.entities, key=lambda name: (kinds.index(self.kind(name)), -size[name]))
+
+    def table(self) -> list[list[Any]]:
+        header = ["entity", "kind", *(f"{p}{part}" for p in self.parties for part in ("", " rows"))]
+        rows: list[list[Any]] = [header]
+        for name in self.order:
+            sides = (
+                cell for own in self.entities[name] for cell in (_prevailing(own), own.total())
+            )
+            rows.append([name, self.kind(name), *sides])
+        return rows
+
+
+def _prevailing(sentiments: Counter[str]) -> str:
+    ranked = sentiments.most_common(2)
+    is_tied = len(ranked) == 2 and ranked[0][1] == ranked[1][1]
+    return "mixed" if is_tied else ranked[0][0] if ranked else ""
+
+
+def _sentiment(label: str) -> str:
+    """Empty where the post is not aimed at the entity."""
+    group = meanings.group_of(label)
+    if group in SENTIMENTS:
+        return group
+    if group != OTHER and meanings.plain_name(label) not in _NOT_AIMED:
+        raise StanceError(f"The label {label!r} is none of {', '.join(SENTIMENTS)} and non-target.")
+    return ""
+
+
+def build(
+    rows: Iterable[Sequence[str]], parties: Sequence[str] = (), fewest: int = FEWEST_ROWS
+) -> View:
+    """From (entity, party, label) rows. By default the parties are the two commonest."""
+    spelling: dict[str, str] = {}
+    named = [
+        (*(spelling.setdefault(label_key(cell), cell.strip()) for cell in row[:2]), row[2])
+        for row in rows
+    ]
+    sizes = Counter(party for _, party, _ in named if party)
+    chosen = [spelling.get(label_key(p), p) for p in parties] or [
+        p for p, _ in sizes.most_common(2)
+    ]
+    if len(chosen) != 2 or not all(party in sizes for party in chosen):
+        raise StanceError(
+            f"Two parties are needed, and the rows have: {', '.join(sizes) or 'none'}."
+        )
+    if others := sum(party not in chosen for _, party, _ in named):
+        log.info(f"Rows of neither {chosen[0]} nor {chosen[1]}, left out: {others}.")
+    counts: dict[str, list[Counter[str]]] = {}
+    for entity, party, label in named:
+        if (sentiment := _sentiment(label)) and entity and party in chosen:
+            counts.setdefault(entity, [Counter(), Counter()])[chosen.index(party)][sentiment] += 1
+    kept = {
+        entity: [own if own.total() >= fewest else Counter() for own in both]
+        for entity, both in counts.items()
+    }
+    return View(chosen, {entity: both for entity, both in kept.items() if any(both)})
+
+
+def draw(view: View, path: Path) -> None:
+    from stance_jax import figures
+
+    names = view.order[:_MOST_DRAWN]
+    with figures.axes_saved_to(path, 9, 1.4 + 0.27 * len(names)) as axes:
+        for side, (party, marker) in enumerate(zip(view.parties, "oD", strict=True)):
+            own = {i: view.entities[name][side] for i, name in enumerate(names)}
+            net = {i: (c["positive"] - c["negative"]) / c.total() for i, c in own.items() if c}
+            axes.scatter(list(net.values()), list(net), marker=marker, alpha=0.75, label=party)
+        axes.set_yticks(range(len(names)), [f"{name[:45]} ({view.kind(name)})" for name in names])
+        axes.set(
+            xlim=(-1.1, 1.1), ylim=(len(names), -1), xlabel="share positive less share negative"
+        )
+        axes.grid(axis="y", alpha=0.3)
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)

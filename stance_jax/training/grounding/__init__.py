@@ -1,0 +1,1 @@
+"""The courses of Pujari et al. (2024): the classifiers, DCF's pre-training, and PAR."""
