@@ -67,6 +67,7 @@ setup(
             "nbformat",
             "onnxruntime",
             "onnxscript",
+            "pandas",
             "pytest",
             "pytest-xdist",
             "ruff",

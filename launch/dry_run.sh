@@ -11,3 +11,5 @@ quoted() { printf '%q ' "$@" | sed 's/ $//'; }
 run() { if $dry_run; then quoted "$@" && echo; else "$@"; fi; }
 # The command takes the script's place, so that signals reach it.
 become() { if $dry_run; then run "$@"; else exec "$@"; fi; }
+# Prints the comment at the top of the script.
+usage() { sed -n '2,/^[^#]/s/^# //p' "$0" >&2 && exit 2; }

@@ -58,7 +58,7 @@ class Writer:
     def __init__(self, folder: Path, keep: int):
         self._folder = folder
         options = ocp.CheckpointManagerOptions(max_to_keep=keep, cleanup_tmp_directories=True)
-        self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
+        self._manager = ocp.CheckpointManager(files.absolute(folder), options=options)
 
     def __enter__(self) -> "Writer":
         return self
@@ -145,7 +145,7 @@ def restore(
     }
     try:
         with ocp.StandardCheckpointer() as checkpointer:
-            arrays = checkpointer.restore(step.resolve() / item, target)
+            arrays = checkpointer.restore(files.absolute(step) / item, target)
     except Exception as error:  # A truncated file raises a bare Exception.
         raise _damaged(step, f"its {item} cannot be read") from error
     if checksums(arrays) != manifest["checksums"][item]:

@@ -89,6 +89,7 @@ OPERATIONAL = {
     "study.phrase_encoder",
     "study.similarity_encoder",
     "study.tasks",
+    "study.split",
     "study.compare",
     "study.vague_text",
 }

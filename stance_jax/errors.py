@@ -9,7 +9,7 @@ class StanceError(Exception):
 
 
 class Terminated(SystemExit):
-    """SIGTERM arrived, and the run was saved."""
+    """SIGTERM arrived, and the run was saved. Uncaught, it ends the process as SIGTERM would."""
 
 
 def unknown(kind: str, given: str, known: Iterable[str]) -> StanceError:

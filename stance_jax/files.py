@@ -26,6 +26,10 @@ def location(name: str | Path) -> Path:
     return cast(Path, epath.Path(name))
 
 
+def absolute(path: Path) -> Path:
+    return path if is_bucket(path) else path.resolve()  # etils would take gs:// for a folder.
+
+
 def is_bucket(path: Path) -> bool:
     return str(path).startswith(_BUCKET)
 

@@ -1,6 +1,7 @@
 """Several hosts in one training run: joining them, and agreeing between them."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 
 import jax
@@ -11,6 +12,7 @@ from stance_jax.errors import StanceError, first_line
 
 _HEARTBEAT_SECONDS = 60  # How long a silent peer is waited for.
 _MESSAGE_BYTES = 2048
+_LOST_PEER = re.compile("gloo|nccl|connection|unavailable|deadline_exceeded|heartbeat", re.I)
 
 
 def join(coordinator: str, count: int, index: int) -> None:
@@ -77,3 +79,16 @@ def failing_together() -> Iterator[None]:
     for host, sent in enumerate(multihost_utils.process_allgather(padded)):
         if text := sent.tobytes().rstrip(b"\0").decode(errors="replace"):
             raise StanceError(f"On host {host}: {text}")
+
+
+@contextlib.contextmanager
+def reporting_lost_peers() -> Iterator[None]:
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if not (jax.distributed.is_initialized() and _LOST_PEER.search(str(error))):
+            raise
+        raise StanceError(
+            f"Another host has failed or cannot be reached ({first_line(error)}). Earlier "
+            "checkpoints are intact: run the same command on every host to go on."
+        ) from error

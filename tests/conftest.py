@@ -8,7 +8,9 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     HF_HUB_DISABLE_UPDATE_CHECK="1",
     JAX_DISABLE_MOST_OPTIMIZATIONS="1",  # Tiny models spend their time compiling.
-    JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.2",
+    JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.05",
+    OMP_NUM_THREADS="1",  # Each worker has one core, and spinning threads would take the other's.
+    OPENBLAS_NUM_THREADS="1",
 )
 
 import tarfile

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from stance_jax.errors import StanceError, unknown
+from stance_jax.errors import StanceError, Terminated, unknown
 
 COMMANDS = {
     "prepare": "build datasets",
@@ -78,13 +78,14 @@ def run(arguments: Sequence[str]) -> int:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
         print(
-            "error: The device is out of memory. Lower the batch size or the length.",
+            "error: The device is out of memory. Try --config.train.remat=True or "
+            "--config.train.accumulate=4 in training, and otherwise a lower --max_length.",
             file=sys.stderr,
         )
         return 1
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Terminated) as stop:
         print("Interrupted. Run the same command again to go on.", file=sys.stderr)
-        return 130
+        return 143 if isinstance(stop, Terminated) else 130
     return 0
 
 
@@ -96,4 +97,8 @@ def main() -> None:
         logging.getLogger(library).setLevel(logging.CRITICAL)
     # After a failed read, Orbax's abandoned coroutines would each print a traceback.
     sys.unraisablehook = lambda unraisable: None
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    if status == 1 and "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
+        sys.stderr.flush()
+        os._exit(status)  # JAX's own exit would wait minutes for hosts that may be gone.
+    sys.exit(status)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from stance_jax.data.packing import SLOTS_PER_ROW, Layout, fill_rows, lay_out, r
 from stance_jax.data.tokens import Tokens
 
 _MOST_SHAPES = 4
-_STEPS_PER_SHAPE = 200  # Each shape is compiled, which a short run would not earn back.
 _SAMPLED_BATCHES = 256
-_NARROWEST_ROW = 128
+_WIDER_ROWS = (32, 64, 96, 128, 192, 256)  # Tried in training, besides the longest text's.
+_NARROWEST_ROW = 128  # In inference.
+_ATTENTION_BREAK_EVEN = 2000  # The row width at which attention costs as much as all the rest.
 
 
 class BatchPlan:
@@ -65,13 +66,26 @@ class BlendedPlan:
 Plan = BatchPlan | BlendedPlan
 
 
-def _row_counts(needs: np.ndarray, most: int) -> list[int]:
-    """The `most` row counts that hold batches of these sizes with the least padding."""
+def _row_counts(needs: np.ndarray, most: int) -> tuple[int, list[int]]:
+    """The `most` row counts that hold batches of these sizes best, after the rows they take."""
     *smaller, largest = np.unique(needs).tolist()
     choices = (
         [*some, largest] for some in itertools.combinations(smaller, min(most - 1, len(smaller)))
     )
-    return min(choices, key=lambda counts: np.take(counts, np.searchsorted(counts, needs)).sum())
+    return min((int(np.take(c, np.searchsorted(c, needs)).sum()), c) for c in choices)
+
+
+def _fitted_shapes(
+    lengths: Sequence[np.ndarray], longest: int, stride: int, shapes: int
+) -> tuple[int, list[int]]:
+    """The width and row counts with the least padding. Short texts pack better in wide rows."""
+    narrowest = round_up(longest, 8)
+    tried = []
+    for width in [narrowest, *(w for w in _WIDER_ROWS if w > narrowest)]:
+        needs = [round_up(len(fill_rows(one, width)), stride) for one in lengths]
+        rows, counts = _row_counts(np.array(needs), min(shapes, _MOST_SHAPES))
+        tried.append((rows * width * (1 + width / _ATTENTION_BREAK_EVEN), width, counts))
+    return min(tried)[1:]
 
 
 def training_layouts(
@@ -82,6 +96,7 @@ def training_layouts(
     devices: int,
     texts: int = 1,
     parts: int = 1,
+    shapes: int = _MOST_SHAPES,
 ) -> Iterator[Layout]:
     """Packs each part of each batch into one of a few row counts. More devices only add padding.
 
@@ -94,16 +109,15 @@ def training_layouts(
                 yield (part.ravel(), True) if len(part) else (batch[:texts], False)
 
     size = math.ceil(batch_size / parts)
-    width = round_up(int(tokens.lengths.max()), 8)
-    stride = round_up(max(math.ceil(size * texts / 16), 2), devices)
+    stride = math.ceil(size * texts / 32)
     # Always from the run's start, so that a resumed run has the same shapes.
-    sample = itertools.islice(in_parts(0), _SAMPLED_BATCHES)
-    needs = [round_up(len(fill_rows(tokens.lengths[one], width)), stride) for one, _ in sample]
-    counts = _row_counts(np.array(needs), min(1 + steps.stop // _STEPS_PER_SHAPE, _MOST_SHAPES))
-    counts.append(round_up(size * texts, stride))  # For a batch larger than any sampled.
+    sample = [tokens.lengths[one] for one, _ in itertools.islice(in_parts(0), _SAMPLED_BATCHES)]
+    width, counts = _fitted_shapes(sample, int(tokens.lengths.max()), stride, shapes)
     for sequences, is_real in in_parts(steps.start):
         rows = fill_rows(tokens.lengths[sequences], width)
-        shape = next(count for count in counts if count >= len(rows)), width
+        unforeseen = round_up(len(rows), 4 * stride)  # For a batch larger than any sampled.
+        count = next((count for count in counts if count >= len(rows)), unforeseen)
+        shape = round_up(count, devices), width
         layout = lay_out(rows, sequences, tokens, shape, round_up(size, devices) * texts)
         yield layout._replace(is_real=layout.is_real & is_real)
 

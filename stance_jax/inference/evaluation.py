@@ -26,6 +26,8 @@ def log_probs(
     model: Network, readout: Readout, examples: Sequence[Example], name: str
 ) -> np.ndarray:
     texts, targets = inputs_of(examples)
+    if readout.needs_target:  # Where the target is implicit, the hypothesis still needs one.
+        targets = [target or "this" for target in targets]
     with progress(name, len(examples), "row") as bar:
         return readout.log_probs(model, texts, targets, bar.update)[0]
 
@@ -61,7 +63,7 @@ def mapped_readout(
     return mapping.readout(task, assigned, f"{label_set.dataset}, by {method} mapping")
 
 
-def _readout(
+def readout_for(
     model: Network, label_set: LabelSet, method: str, vectors: NameVectors
 ) -> tuple[Readout, str]:
     task = model.blueprint.task
@@ -78,11 +80,9 @@ def _readout(
 def _score(
     model: Model, choice: catalog.Choice, examples: list[Example], method: str, vectors: NameVectors
 ) -> dict[str, Any]:
-    readout, method = _readout(model.network, choice.spec.label_set, method, vectors)
+    readout, method = readout_for(model.network, choice.spec.label_set, method, vectors)
     if readout.explanation:
         log.info(readout.explanation)
-    if readout.needs_target:  # Where the target is implicit, the hypothesis still needs one.
-        examples = [example._replace(target=example.target or "this") for example in examples]
     counts = confusion(readout, log_probs(model.network, readout, examples, choice.name), examples)
     return {
         **metrics.with_majority(counts, readout.labels),

@@ -33,7 +33,7 @@ class Recorder(Protocol):
 
     def offer_best(self, step: int, weights: Params, score: float) -> None: ...
 
-    def save(self, step: int, state: State) -> None: ...
+    def save(self, step: int, state: State, wait: bool) -> None: ...
 
 
 class BestInMemory:
@@ -52,7 +52,7 @@ class BestInMemory:
         if score > self._score:  # Copied, since the next step donates them.
             self.weights, self._score = jax.device_put(weights, may_alias=False), score
 
-    def save(self, step: int, state: State) -> None:
+    def save(self, step: int, state: State, wait: bool) -> None:
         pass
 
 
@@ -90,9 +90,9 @@ class Loop:
                     self._score_dev(state.params, step)
                 self._read_losses(bar, leave=0 if scores or saves or is_last else lead)
                 if saves and self._recorder:
-                    self._recorder.save(step, state)
+                    self._recorder.save(step, state, wait=bool(stop))
                 if stop:
-                    log.info(f"Stopping, with a checkpoint at step {step}.")
+                    log.info(f"Saved step {step}.")
                     raise stop
         return state
 

@@ -60,6 +60,7 @@ def _summary(folder: Path, total: int) -> dict[str, Any]:
     }
 
 
+@hosts.reporting_lost_peers()
 def train(config: ConfigDict, workdir: str | Path) -> dict[str, Any]:
     """Trains `config` in `workdir`. Called again, it resumes.
 

@@ -72,10 +72,12 @@ class RunWriter(contextlib.ExitStack):
             self._best_score = score
             self._best.save(step, {**self._manifest, "dev_macro_f1": score}, params=weights)
 
-    def save(self, step: int, state: State) -> None:
+    def save(self, step: int, state: State, wait: bool) -> None:
         if self._logs:
             self._logs.flush()
         self._best.wait()  # A run resumed from this step would not score it again.
         self._latest.save(
             step, self._manifest, params=state.params, optimizer=step_lib.moments(state)
         )
+        if wait:
+            self._latest.wait()

@@ -1,8 +1,10 @@
 """The courses that tune an encoder: a stance classifier, and SetFit."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 
+import jax
 import numpy as np
 from ml_collections import ConfigDict
 
@@ -19,6 +21,8 @@ from stance_jax.tasks.wording import fill
 from stance_jax.training.course import Course
 
 _UNSEEN_LABEL_BIAS = -30.0
+_ACCELERATOR_STEPS_PER_SHAPE = 200
+_CPU_WORK_PER_SHAPE = 60 * 16 * 768**2  # Sixty steps of 16 examples, on a base-sized encoder.
 
 
 class StanceCourse(Course):
@@ -42,8 +46,7 @@ class StanceCourse(Course):
         )
 
     def batches(self, start: int) -> Iterator[pipeline.Batch]:
-        tokens = self.blueprint.encode(self._texts, self._seconds)
-        return self._feed(start, tokens, self._features)
+        return self._feed(start, self._tokens, self._features)
 
     def dev_scores(self, weights: Params) -> dict[str, float]:
         model = Network(self.blueprint, weights, self.placement)
@@ -54,6 +57,10 @@ class StanceCourse(Course):
             for one in self.datasets
         }
 
+    @functools.cached_property
+    def _tokens(self) -> Tokens:
+        return self.blueprint.encode(self._texts, self._seconds)
+
     @property
     def _turns_per_example(self) -> int:
         return 1
@@ -61,6 +68,13 @@ class StanceCourse(Course):
     def _planned(self, start: int) -> Iterator[np.ndarray]:
         """The sequences of each batch."""
         return self._plan.batches(start, self.total_steps)
+
+    def _shapes_worth_compiling(self) -> int:
+        """Each further batch shape saves padding, and has to earn back its compilation."""
+        if jax.default_backend() != "cpu":
+            return 1 + self.total_steps // _ACCELERATOR_STEPS_PER_SHAPE
+        work = self.total_steps * self._plan.batch_size * self.blueprint.encoder.width**2
+        return 1 + int(work / _CPU_WORK_PER_SHAPE)
 
     def _feed(
         self, start: int, tokens: Tokens, features: Mapping[str, np.ndarray], texts: int = 1
@@ -73,6 +87,7 @@ class StanceCourse(Course):
             self.placement.data_size,
             texts,
             self.config.train.accumulate,
+            self._shapes_worth_compiling(),
         )
         shares = map(sharding.own_share, layouts)
         return pipeline.batches(shares, tokens, features, self.config.data.tf_data)

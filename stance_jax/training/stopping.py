@@ -11,7 +11,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class StopRequest:
-    """A second signal acts as it would without us, and so does not wait for a save."""
+    """A second Ctrl-C does not wait for the save. SIGTERM often comes twice, so a second does."""
 
     def __init__(self) -> None:
         self._received = 0
@@ -28,7 +28,8 @@ class StopRequest:
 
     def _note(self, number: int, frame: object) -> None:
         self._received = number
-        self.__exit__()
+        if number == signal.SIGINT:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def agreed(self) -> BaseException | None:
         """What to raise once the run is saved, if any host has been asked to stop."""

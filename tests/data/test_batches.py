@@ -105,16 +105,18 @@ def test_a_batch_follows_from_the_seed_and_its_number():
     assert listed(1, 0) != listed(0, 0)
 
 
-def layouts_of(tokens, steps):
+def layouts_of(tokens, steps, shapes=4):
     plan = batches.BatchPlan(POOLS, 8, 0)
-    return batches.training_layouts(lambda k: plan.batches(k, steps.stop), steps, tokens, 8, 1)
+    return batches.training_layouts(
+        lambda k: plan.batches(k, steps.stop), steps, tokens, 8, 1, shapes=shapes
+    )
 
 
 def test_a_run_has_few_shapes_and_the_same_ones_when_resumed(tokens):
-    def shapes(steps):
-        return [layout.sources.shape for layout in layouts_of(tokens, steps)]
+    def shapes(steps, most=4):
+        return [layout.sources.shape for layout in layouts_of(tokens, steps, most)]
 
-    assert len(set(shapes(range(150)))) == 1
+    assert len(set(shapes(range(150), most=1))) == 1
     long_run = shapes(range(1000))
     assert 1 < len(set(long_run)) <= 4
     assert shapes(range(900, 1000)) == long_run[900:]

@@ -34,12 +34,12 @@ def test_the_grid_loads_and_compiles_once_and_writes_no_checkpoint(
     assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".md", ".png", ""}
     assert not list(tmp_path.rglob("manifest"))
 
-    compiled = step.train_step._cache_size()
+    compiled = step.whole_step._cache_size()
     more = changes | {"study.seeds": "0,1", "study.knowledge": "plain"}
     assert (
         "±" in cli("study", "--config=few_shot", *tiny_flags(roberta, more), workdir=tmp_path).out
     )
-    assert step.train_step._cache_size() == compiled
+    assert step.whole_step._cache_size() == compiled
 
 
 @pytest.mark.parametrize(

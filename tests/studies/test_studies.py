@@ -55,11 +55,11 @@ def test_in_domain_trains_each_system_and_compiles_once_for_all_seeds(
     ]
     assert (recipe["train"]["warmup"], recipe["train"]["steps"]) == (0.1, 2)
 
-    compiled, trained, train = step.train_step._cache_size(), [], study.train
+    compiled, trained, train = step.whole_step._cache_size(), [], study.train
     monkeypatch.setattr(study, "train", lambda c, f: trained.append(c.seed) or train(c, f))
     run_study("in_domain", {"data.max_length": 8, "study.seeds": "0,1,2", "study.systems": "mole"})
     assert trained == [1, 2]
-    assert step.train_step._cache_size() == compiled
+    assert step.whole_step._cache_size() == compiled
 
 
 def test_the_held_out_dataset_is_read_only_to_score_a_finished_model(
@@ -155,3 +155,19 @@ def test_an_override_does_not_undo_an_ablation(tmp_path):
     recipes = study.Study(settings, tmp_path, DataStore(), [])
     assert recipes.recipe("mole", {}).task.adversary_weight == 0.05
     assert recipes.recipe("mole_no_dann", {}).task.adversary_weight == 0
+
+
+def test_shares_of_a_study_are_gathered_into_one_report(
+    run_study, cli, roberta, tmp_path, monkeypatch
+):
+    flags = ["--config=baselines", *tiny_flags(roberta, {"train.steps": 2})]
+    folder, sizes = tmp_path / "baselines", []
+    for share in "0/2", "1/2":
+        assert cli("study", *flags, workdir=folder, share=share).out == ""
+        sizes.append(len(list(folder.glob("parts/*"))))
+    assert sizes == [5, 9]
+    assert not (folder / "report.md").exists()
+    monkeypatch.setattr(baselines, "_score", lambda *_: pytest.fail("computed again"))
+    assert run_study("baselines").status == 0
+    assert len(cells(folder)) == 9
+    assert_refused(cli("study", *flags, workdir=folder, share="2/2"), "--share")

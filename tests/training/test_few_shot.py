@@ -14,7 +14,7 @@ from stance_jax.data.store import DataStore
 from stance_jax.models import params
 from stance_jax.records import inputs_of
 from stance_jax.tasks import contrastive
-from stance_jax.training import courses
+from stance_jax.training import stance_courses
 from stance_jax.training.recipe import read_dataset
 from stance_jax.training.start import Start
 from tests import tiny
@@ -99,7 +99,7 @@ def test_the_contrastive_loss_is_the_squared_error_of_the_cosine(bert, recipe, c
     dataset = read_dataset(config, store, next(store.prepare(config.data.datasets)))
     start = Start.load(str(bert))
     blueprint = start.blueprint(config, [dataset])
-    course = courses.course_for(config, blueprint, [dataset])
+    course = stance_courses.course_for(config, blueprint, [dataset])
     batch = next(course.batches(0))
     weights = start.state(blueprint, 0).params
     ours = course.loss(params.bind(blueprint.architecture, weights), batch, None)["loss"]

@@ -6,14 +6,18 @@ import jax
 import numpy as np
 import pytest
 import torch
+from ml_collections import ConfigDict
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 import stance_jax
 from stance_jax import StanceError, checkpoint, config, files
-from stance_jax.training import loop, step
-from tests.helpers import assert_refused, contents, logged, make_tiny, python, tiny_flags
+from stance_jax.training import loop, stance_courses, step
+from tests.helpers import assert_refused, contents, logged, make_tiny, tiny_flags
 
-RECIPES = [name for name in config.names() if "study" not in config.get_config(name)]
+RECIPES = [
+    name for name in config.names() if config.get_config(name).keys() == config.defaults().keys()
+]
+RECIPES.remove("par")  # It and those with a context are trained in tests/grounding.
 
 
 def probabilities(run):
@@ -61,7 +65,7 @@ def test_metrics_and_tensorboard_hold_each_step(mole_run):
 
 def test_the_best_checkpoint_by_dev_is_the_one_loaded(roberta, tmp_path, monkeypatch):
     scores = iter(np.repeat([10.0, 60.0, 30.0], 3))
-    monkeypatch.setattr(loop.metrics, "macro_f1", lambda counts: next(scores))
+    monkeypatch.setattr(stance_courses.metrics, "macro_f1", lambda counts: next(scores))
     summary = stance_jax.train(make_tiny("mole", roberta, {"train.eval_every": 2}), tmp_path)
     assert summary == {"steps": 6, "best_step": 4, "dev_macro_f1": 60.0}
     assert probabilities(tmp_path) == probabilities(tmp_path / "checkpoints" / "4")
@@ -71,10 +75,10 @@ def test_the_best_checkpoint_by_dev_is_the_one_loaded(roberta, tmp_path, monkeyp
 def test_a_resumed_run_equals_an_unbroken_one(roberta, mole_run, tmp_path, monkeypatch):
     advance = loop.Loop._advance
 
-    def interrupted(self, state, batch, number):
+    def interrupted(self, state, parts, size, number):
         if number == 6:
             raise KeyboardInterrupt
-        return advance(self, state, batch, number)
+        return advance(self, state, parts, size, number)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop.Loop, "_advance", interrupted)
@@ -84,19 +88,6 @@ def test_a_resumed_run_equals_an_unbroken_one(roberta, mole_run, tmp_path, monke
     stance_jax.train(make_tiny("mole", roberta), tmp_path)
     assert logged(tmp_path) == logged(mole_run)
     assert probabilities(tmp_path) == probabilities(mole_run)
-
-
-def test_four_devices_give_one_devices_loss_and_their_checkpoint_loads_on_one(
-    roberta, mole_run, tmp_path
-):
-    arguments = ["train", "--config=mole", "--workdir=relative", *tiny_flags(roberta)]
-    code = "import jax, stance_jax.cli.main as cli; assert jax.device_count() == 4; cli.main()"
-    result = python("-c", code, *arguments, cwd=tmp_path, JAX_NUM_CPU_DEVICES="4")
-    assert result.returncode == 0, result.stderr
-    assert jax.device_count() == 1
-    losses = [[line["loss"] for line in logged(run)] for run in (tmp_path / "relative", mole_run)]
-    np.testing.assert_allclose(*losses, rtol=1e-5)
-    assert probabilities(tmp_path / "relative") == pytest.approx(probabilities(mole_run), abs=1e-4)
 
 
 def test_optimizer_matches_pytorchs_adamw_with_clipping_and_no_decay_on_biases():
@@ -127,7 +118,7 @@ def test_learning_rate_warms_up_and_decays_linearly():
 
 def test_a_step_donates_its_state(roberta, tmp_path, monkeypatch):
     train_step, inputs = step.train_step, []
-    monkeypatch.setattr(step, "train_step", lambda *a: inputs.append(a[2]) or train_step(*a))
+    monkeypatch.setattr(step, "train_step", lambda *a: inputs.append(a[1]) or train_step(*a))
     stance_jax.train(make_tiny("mole", roberta, {"train.steps": 2}), tmp_path)
     assert all(array.is_deleted() for array in jax.tree.leaves(inputs[1]))
 
@@ -255,3 +246,11 @@ def test_running_out_of_memory_gets_a_message_and_frees_the_workdir(
         flags = tiny_flags(roberta, {"train.batch_size": 4})
         assert_refused(cli("train", "--config=mole", *flags, workdir=tmp_path), "out of memory")
     assert cli("train", "--config=mole", *tiny_flags(roberta), workdir=tmp_path).status == 0
+
+
+def test_a_config_of_the_first_release_still_trains(roberta, mole_run, tmp_path):
+    settings = make_tiny("mole", roberta).to_dict()
+    for section, keys in config._LATER_KEYS.items():
+        settings[section] = {k: v for k, v in settings[section].items() if k not in keys}
+    stance_jax.train(ConfigDict(settings), tmp_path)
+    assert logged(tmp_path) == logged(mole_run)

@@ -33,7 +33,7 @@ class FrozenEncoder:
 
     @classmethod
     def of_run(cls, step: Path) -> "FrozenEncoder":
-        stored = step.absolute().parent.parent / checkpoint.FROZEN / "0"
+        stored = files.absolute(step).parent.parent / checkpoint.FROZEN / "0"
         if not stored.is_dir():
             raise StanceError(
                 f"{step} needs its run's encoder, {stored}. Keep the run's folder whole."

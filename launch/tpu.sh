@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Installs stance_jax on every worker of a TPU VM or pod, and trains there. Run it where gcloud is.
+# Usage: launch/tpu.sh [--dry-run] TPU_NAME ZONE REPOSITORY_URL [TRAIN FLAGS...]
+# A pod needs a workdir that all its workers share, such as gs://BUCKET/run, and the data on each.
+# PYTHON names the workers' Python, which must be 3.11 or later.
+set -euo pipefail
+# shellcheck source=launch/dry_run.sh
+source "$(dirname "$0")/dry_run.sh"
+[[ $# -ge 4 ]] || usage
+name=$1 zone=$2 repository=$3
+shift 3
+
+on_workers() { run gcloud compute tpus tpu-vm ssh "$name" --zone="$zone" --worker=all --command="$1"; }
+
+on_workers "$(quoted "${PYTHON:-python3.11}" -m venv stance-venv) && $(
+  quoted stance-venv/bin/pip install --quiet "stance_jax[tpu] @ git+$repository")"
+on_workers "$(quoted env JAX_PLATFORMS=tpu stance-venv/bin/stance-jax train --detect_cluster "$@")"

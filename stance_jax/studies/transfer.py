@@ -1,0 +1,131 @@
+"""`universal` beside MoLE: on the datasets that they were trained on, and on held-out ones."""
+
+import functools
+import itertools
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from stance_jax import metrics
+from stance_jax.data.catalog import Choice
+from stance_jax.errors import StanceError, unknown
+from stance_jax.inference import evaluation, name_vectors
+from stance_jax.inference.loading import open_model
+from stance_jax.records import split_names
+from stance_jax.studies import markdown, paper
+from stance_jax.studies.study import Job, Outcome, Study, entry, seeds, selection
+
+UNTRAINED = "untrained"
+SYSTEMS = ("mole", "universal", "universal_large", UNTRAINED)
+IN_DOMAIN, HELD_OUT = "in-domain", "held out"
+BALANCED = " + balancing"
+_NOTHING = "none"
+_PAPERS_SYSTEM = {IN_DOMAIN: "mole", HELD_OUT: "weak"}
+
+Fold = tuple[Choice, ...]  # The datasets that a run never sees.
+
+
+def _folds(study: Study) -> list[Fold]:
+    """`study.held_out` is like "none,wtwt,argmin+ibmcs". By default none, then each in turn."""
+    by_name = {choice.spec.name: choice for choice in study.datasets}
+    folds = []
+    for written in split_names(study.config.study.held_out) or [_NOTHING, *by_name]:
+        names = [] if written == _NOTHING else split_names(written.split("+"))
+        for name in {*names} - by_name.keys():
+            raise unknown("entry of study.held_out", name, [_NOTHING, *by_name])
+        if len(names) == len(by_name):
+            raise StanceError(f"Holding out {written} leaves no dataset to train on.")
+        folds.append(tuple(by_name[name] for name in names))
+    if twice := [c.name for c in study.datasets if sum(c in fold for fold in folds) > 1]:
+        raise StanceError(f"study.held_out names {twice[0]} in two folds. Keep one.")
+    return folds
+
+
+def _run(study: Study, system: str, fold: Fold, seed: int) -> dict[str, dict[str, Any]]:
+    """By dataset: the plain scores, and for a held-out one also those with balancing."""
+    seen = ",".join(choice.name for choice in study.datasets if choice not in fold)
+    recipe = study.recipe(
+        "universal" if system == UNTRAINED else system, {"seed": seed, "data.datasets": seen}
+    )
+    if system == UNTRAINED:
+        model = open_model(recipe.model.encoder, recipe.data.max_length)
+        model.require_classifier()
+    else:
+        without = "+".join(choice.spec.name for choice in fold) or _NOTHING
+        model = open_model(study.trained(f"{system}/without_{without}/seed{seed}", recipe))
+    network, found = model.network, {}
+    for choice in fold or study.datasets:
+        label_set, rows = choice.spec.label_set, study.read(choice, study.config.study.split)
+        readout, _ = evaluation.readout_for(
+            network, label_set, "weak", name_vectors.from_encoder(network)
+        )
+        probabilities = readout.probabilities(
+            evaluation.log_probs(network, readout, rows, choice.name)
+        )
+        variants = {"": probabilities}
+        if fold:  # Divides out how much the model likes each label on these unlabelled texts.
+            variants[BALANCED] = probabilities / (probabilities.mean(0) + 1e-12)
+        gold = [row.label for row in rows]
+        found[choice.name] = {
+            mark: metrics.report(
+                metrics.confusion(gold, readout.decide(p), readout.labels), readout.labels
+            )
+            | {"encoder": recipe.model.encoder}
+            for mark, p in variants.items()
+        }
+    return found
+
+
+def table(scores: Sequence[Mapping[str, Any]], setting: str) -> str:
+    """A row a system. Data that we mended has no figure in the paper, and is in no mean."""
+    own = [score for score in scores if score["setting"] == setting]
+    if not own:
+        return markdown.NOT_MEASURED.capitalize() + "."
+    published = [*dict.fromkeys(s["dataset"] for s in own if s["variant"] == "published")]
+    mended = [*dict.fromkeys(s["dataset"] for s in own if s["variant"] != "published")]
+    columns = {name: [name] for name in published} | ({"mean": published} if published else {})
+    value = {(s["system"], s["seed"], s["dataset"]): s["macro_f1"] for s in own}
+    systems, seed_list = (dict.fromkeys(key[i] for key in value) for i in (0, 1))
+
+    def cell(system: str, names: list[str]) -> str:
+        means = [statistics.fmean(value[system, seed, n] for n in names) for seed in seed_list]
+        return markdown.mean_and_spread(means)
+
+    groups = [*columns.values(), *([name] for name in mended)]
+    rows = [[system, *(cell(system, names) for names in groups)] for system in systems]
+    theirs = paper.published(_PAPERS_SYSTEM[setting])
+    if theirs.keys() >= {*published}:
+        cells = [f"{statistics.fmean(theirs[n] for n in names):.2f}" for names in columns.values()]
+        rows.append(["the paper's MoLE", *cells, *["-"] * len(mended)])
+    return markdown.table(["system", *columns, *(f"{name}, mended" for name in mended)], rows)
+
+
+def run(study: Study) -> Outcome:
+    config, split = study.config, study.config.study.split
+    if split not in ("dev", "test"):
+        raise unknown("study.split", split, ("dev", "test"))
+    runs = list(
+        itertools.product(selection(config, "systems", SYSTEMS), _folds(study), seeds(config))
+    )
+    jobs = [
+        Job(
+            [system, [c.name for c in fold], seed, split],
+            functools.partial(_run, study, system, fold, seed),
+        )
+        for system, fold, seed in runs
+    ]
+    scores = [
+        entry(system + mark, choice, seed, score) | {"setting": HELD_OUT if fold else IN_DOMAIN}
+        for (system, fold, seed), found in zip(runs, study.gather(jobs), strict=True)
+        for choice in fold or study.datasets
+        for mark, score in found[choice.name].items()
+    ]
+    folds = ["+".join(choice.spec.name for choice in fold) for fold in _folds(study) if fold]
+    report = (
+        f"# Transfer\n\nMacro-F1 on the {split} splits.\n\n"
+        f"## In-domain\n\n{table(scores, IN_DOMAIN)}\n\n"
+        f"## Held out\n\n{table(scores, HELD_OUT)}\n\n"
+        f"Folds: {', '.join(folds) or 'none'}. A held-out dataset picks no checkpoint. Balancing "
+        "reads its unlabelled texts."
+    )
+    return Outcome(report, scores, {"split": split, "folds": folds})

@@ -1,0 +1,112 @@
+import json
+
+import numpy as np
+import pytest
+
+import stance_jax
+from stance_jax.data import batches
+from stance_jax.inference import mapping
+from stance_jax.inference.loading import open_model
+from stance_jax.records import LabelSet
+from stance_jax.studies.runner import run_study
+from stance_jax.tasks.stance import StanceTask
+from stance_jax.training import start
+from tests.helpers import as_matrix, logged, make_tiny, read_csv, transformers_probabilities
+
+TEXTS = ["I love it", "Ban it"]
+SEEN = {"data.datasets": "sample_posts,sample_debates"}
+
+
+@pytest.fixture(scope="module")
+def study(nli, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("transfer")
+    changes = {"study.systems": "universal,untrained", "study.held_out": "sample_news"}
+    run_study(make_tiny("transfer", nli, changes), folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(study):
+    return study / "runs/universal/without_sample_news/seed0"
+
+
+def test_before_training_it_is_the_nli_model(nli, tmp_path):
+    stance_jax.train(make_tiny("universal", nli, SEEN | {"train.learning_rate": 0.0}), tmp_path)
+    theirs, _ = transformers_probabilities(nli, TEXTS, ["I support trams."] * 2)
+    model = stance_jax.load(tmp_path, max_length=32)
+    for labels in ["against", "none", "favor"], ["refute", "discuss", "endorse"]:
+        ours = as_matrix(model.predict(TEXTS, "trams", labels), labels)
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+def test_half_the_loss_is_the_groups_alone(run):
+    first, *_, last = logged(run)
+    assert first["loss"] == pytest.approx(first["group"])  # No label has left its group yet.
+    assert last["loss"] != last["group"]
+
+
+def test_an_unseen_label_takes_its_groups_vector_unless_it_shares_the_group(nli):
+    label_set = LabelSet(
+        "d", "news", ("agree", "query", "comment"), ("positive", "discuss", "discuss")
+    )
+    task = StanceTask.from_config(make_tiny("universal", nli).to_dict(), [label_set])
+    groups = {"pro": "positive", "con": "negative", "query": "discuss", "comment": "discuss"}
+    assigned = mapping.assign(task.outputs, groups, "weak", lambda names: np.eye(len(names)))
+    names = {label: [task.outputs[i].name for i in own] for label, own in assigned.items()}
+    assert names == {
+        "pro": ["positive"],
+        "con": ["negative"],
+        "query": ["d__query"],
+        "comment": ["d__comment"],
+    }
+    prior = task.features(label_set, ["agree"] * 5 + ["query"] * 2)["log_prior"][0, :3]
+    np.testing.assert_allclose(np.exp(prior), [0.6, 0.3, 0.1], rtol=1e-5)
+
+
+def test_datasets_are_drawn_by_the_square_root_of_their_size():
+    pools = np.repeat([0, 1], [900, 100])
+    plan = batches.BlendedPlan(pools, 100, seed=0)
+    drawn = np.array(list(plan.batches(0, 100)))
+    assert pools[drawn].mean() == pytest.approx(0.25, abs=0.015)
+    np.testing.assert_array_equal(next(plan.batches(7, 8)), drawn[7])
+
+
+def test_fit_discover_export_and_train_accept_the_run(run, nli, bert, posts, cli, tmp_path):
+    assert (
+        "no_training" in cli("fit", model=run, input=posts, workdir=tmp_path / "fit", minutes=0).out
+    )
+    assert (
+        cli("discover", model=run, encoder=bert, input=posts, output=tmp_path / "d.csv").status == 0
+    )
+    assert {row["prediction"] for row in read_csv(tmp_path / "d.csv")} <= {
+        "favor",
+        "against",
+        "none",
+    }
+
+    assert cli("export", model=run, output=tmp_path / "hf").status == 0
+    theirs, names = transformers_probabilities(tmp_path / "hf", TEXTS, ["I support trams."] * 2)
+    theirs = theirs[:, [names.index(f"sample_debates__{label}") for label in ("pro", "con")]]
+    ours = as_matrix(
+        stance_jax.load(run, max_length=32).predict(TEXTS, "trams", ["pro", "con"]), ["pro", "con"]
+    )
+    np.testing.assert_allclose(ours, theirs / theirs.sum(1, keepdims=True), atol=1e-5)
+
+    again = start.prepare(make_tiny("universal", run, SEEN), None).first_weights["labels.kernel"]
+    np.testing.assert_array_equal(
+        again[:, -5:], open_model(run).network.weights["labels.kernel"][:, -5:]
+    )
+
+
+def test_the_study_holds_a_dataset_out_and_gives_balancing_its_own_row(study, run):
+    scores = {s["system"]: s for s in json.loads((study / "results.json").read_text())["scores"]}
+    assert list(scores) == [
+        "universal",
+        "universal + balancing",
+        "untrained",
+        "untrained + balancing",
+    ]
+    assert "sample_news" not in json.loads((run / "run.json").read_text())["data"]
+    assert (
+        scores["universal"]["macro_f1"] == stance_jax.evaluate(run, "sample_news")["mean_macro_f1"]
+    )
