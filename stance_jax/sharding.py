@@ -79,7 +79,7 @@ class Placement:
         """Every host holds the same values, and sends its devices their parts."""
 
         def place(array: Any, wanted: NamedSharding) -> jax.Array:
-            if wanted.is_fully_addressable or getattr(array, "sharding", None) == wanted:
+            if wanted.is_fully_addressable or not getattr(array, "is_fully_addressable", True):
                 return jax.device_put(array, wanted)
             return jax.make_array_from_callback(array.shape, wanted, np.asarray(array).__getitem__)
 

@@ -1,3 +1,4 @@
+import importlib.metadata
 import os
 
 # Before any library starts, so that none of them looks for a cloud host.
@@ -12,6 +13,8 @@ os.environ.update(
     OMP_NUM_THREADS="1",  # Each worker has one core, and spinning threads would take the other's.
     OPENBLAS_NUM_THREADS="1",
 )
+if importlib.metadata.version("jaxlib").startswith("0.10."):  # Later ones refuse the flag.
+    os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"  # It halves compiling.
 
 import tarfile
 from pathlib import Path

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
+import optax
 from flax import nnx
 
 from stance_jax.models.attention import MASKED
@@ -15,7 +16,7 @@ from stance_jax.models.dropout import Key, dropout, subkey
 
 AUTHOR, EVENT, ISSUE, ENTITY = range(HUBS := 4)
 POST = -1
-_HEAD_WIDTH, _LAYERS, _DROPOUT = 64, 2, 0.1
+_HEAD_WIDTH, _LAYERS, _DROPOUT, _SHARPNESS = 64, 2, 0.1, 5.0
 
 Features = Mapping[str, jax.Array]
 
@@ -102,7 +103,12 @@ class LinkPredictor(nnx.Module):
         for task, hub in enumerate((AUTHOR, ENTITY)):
             ends = [nodes[:, end] for nodes in (before, after) for end in (hub, POST)]
             hidden = jnp.tanh(self.hidden[task](jnp.concatenate([*ends, summary], axis=1)))
-            logits.append(self.labels[task](dropout(hidden, _DROPOUT, subkey(key, 1))))
+            scores = self.labels[task](dropout(hidden, _DROPOUT, subkey(key, 1)))
+            # From some thousand links, one hidden layer does not learn to compare its inputs.
+            likeness = optax.cosine_similarity(
+                jnp.stack(ends[::2], 1), jnp.stack(ends[1::2], 1), epsilon=1e-6
+            )
+            logits.append(scores.at[:, 1].add(_SHARPNESS * likeness.sum(1)))
         return jnp.where(features["task"][:, None] == 0, logits[0], logits[1])
 
 

@@ -47,7 +47,7 @@ def test_baselines_resume_and_take_more_seeds(run_study, tmp_path, monkeypatch):
 def test_in_domain_trains_each_system_and_compiles_once_for_all_seeds(
     run_study, tmp_path, monkeypatch
 ):
-    assert "`train.steps` is `2` throughout" in run_study("in_domain", {"data.max_length": 8}).out
+    assert "`train.steps` is `2` throughout" in run_study("in_domain").out
     systems = ["multitask_bert", "multitask_roberta", "mole", "mole_no_dann", "mole_no_moe"]
     assert cells(tmp_path / "in_domain") == [(s, d, 0) for s in systems for d in SAMPLES]
     recipe = json.loads((tmp_path / "in_domain/runs/multitask_bert/seed0/run.json").read_text())[
@@ -57,7 +57,7 @@ def test_in_domain_trains_each_system_and_compiles_once_for_all_seeds(
 
     compiled, trained, train = step.whole_step._cache_size(), [], study.train
     monkeypatch.setattr(study, "train", lambda c, f: trained.append(c.seed) or train(c, f))
-    run_study("in_domain", {"data.max_length": 8, "study.seeds": "0,1,2", "study.systems": "mole"})
+    run_study("in_domain", {"study.seeds": "0,1,2", "study.systems": "mole"})
     assert trained == [1, 2]
     assert step.whole_step._cache_size() == compiled
 

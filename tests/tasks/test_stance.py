@@ -69,9 +69,11 @@ def test_adversary_learns_while_the_global_branch_unlearns(roberta, monkeypatch)
 
 def test_only_the_datasets_own_head_gets_a_gradient(roberta):
     task, architecture, weights, batch = build("multitask_roberta", roberta)
-    gradients = jax.grad(lambda w: task.loss(params.bind(architecture, w), batch, None)["loss"][0])(
-        weights
-    )
+
+    def loss(weights):
+        return task.loss(params.bind(architecture, weights), batch, None)["loss"][0]
+
+    gradients = jax.jit(jax.grad(loss))(weights)
     assert np.flatnonzero(gradients["labels.bias"]).tolist() == task.outputs_of(EMERGENT)
 
 

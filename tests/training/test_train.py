@@ -42,10 +42,8 @@ def test_every_recipe_trains_and_restores(name, roberta, tmp_path):
 
 def test_mole_learns_its_training_rows(roberta, tmp_path):
     changes = {"train.steps": 900, "train.checkpoint_every": 900, "train.eval_every": 900}
-    stance_jax.train(
-        make_tiny("mole", roberta, changes | {"train.batch_size": 8, "data.max_length": 8}),
-        tmp_path,
-    )
+    changes |= {"train.batch_size": 8, "data.max_length": 8, "train.log_every": 100}
+    stance_jax.train(make_tiny("mole", roberta, changes), tmp_path)
     scores = stance_jax.evaluate(tmp_path, split="train")["datasets"]
     assert all(s["macro_f1"] > s["majority_macro_f1"] + 20 for s in scores.values()), scores
 

@@ -1,0 +1,1 @@
+"""Our speed beside PyTorch's and ONNX Runtime's. `python -m benchmarks.speed --help`"""

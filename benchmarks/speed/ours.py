@@ -1,0 +1,56 @@
+"""Our side of a work, through the real loop and input pipeline."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+import stance_jax
+from benchmarks.speed import timing
+from stance_jax.records import Dataset, Example, LabelSet
+from stance_jax.training import loop, start, step
+
+_STEPS_OF_A_REAL_RUN = 10_000  # It decides how many batch shapes are compiled.
+
+
+class _GivenPlan:
+    """The job's batches, once, in a run that believes itself to be long."""
+
+    def __init__(self, job: dict[str, Any]):
+        self._batches = [np.array(batch) for batch in job["batches"]]
+        self.batch_size, self.steps_per_epoch = job["batch_size"], len(self._batches)
+
+    def batches(self, start: int, stop: int) -> Iterator[np.ndarray]:
+        return itertools.islice(self._batches, start, None)
+
+
+def _training(job: dict[str, Any]) -> Callable[[], object]:
+    config = stance_jax.get_config("mole" if job["name"] == "mole" else "multitask_roberta")
+    config.model.encoder, config.data.max_length = job["encoder"], job["max_length"]
+    config.train.batch_size, config.train.steps = job["batch_size"], _STEPS_OF_A_REAL_RUN
+    config.data.tf_data = job["name"] == "mole"
+    datasets = [
+        Dataset(LabelSet.from_dict(one), [Example(*row[:3]) for row in job["rows"] if row[3] == i])
+        for i, one in enumerate(job["label_sets"])
+    ]
+    prepared = start.prepare_datasets(config, datasets, {}, None)
+    prepared.course._plan = _GivenPlan(job)
+    states = [step.start_state(prepared.first_weights, prepared.course.placement)]
+    prepared.first_weights.clear()
+    return lambda: states.append(
+        jax.block_until_ready(loop.Loop(prepared.course).run(states.pop()))
+    )
+
+
+def _encoding(job: dict[str, Any]) -> Callable[[], object]:
+    model = stance_jax.load(job["encoder"], max_length=job["max_length"])
+    return lambda: model.embed([text for text, _ in job["rows"]])
+
+
+if __name__ == "__main__":
+    given = timing.read_job()
+    timing.print_seconds(
+        (_encoding if given["name"] == "encoder" else _training)(given), given["repeats"]
+    )

@@ -1,0 +1,22 @@
+"""What a program's own process does with its work. It imports neither JAX nor PyTorch."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+
+def read_job() -> dict[str, Any]:
+    return json.loads(Path(sys.argv[1], "job.json").read_text())
+
+
+def print_seconds(one_pass: Callable[[], object], repeats: int) -> None:
+    """`one_pass` must wait for its device. The first one compiles."""
+    seconds = []
+    for _ in range(1 + repeats):
+        start = time.perf_counter()
+        one_pass()
+        seconds.append(time.perf_counter() - start)
+    print(json.dumps(seconds))
