@@ -1,0 +1,191 @@
+"""Rewrites the tables of docs/results.md from the studies' results.json files in docs/results/.
+
+python -m benchmarks.results_page
+
+A table stands between `<!-- NAME -->` and `<!-- end -->`. A study with no file is "not measured".
+"""
+
+import re
+import statistics
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from stance_jax import files
+from stance_jax.studies import markdown, paper, transfer
+from stance_jax.studies.markdown import NOT_MEASURED
+
+PAGE = Path(__file__).parents[1] / "docs" / "results.md"
+_THIRTEEN = [name for name in paper.published("mole") if name not in ("snopes", "rumor", "vast")]
+_HALVES = ("explicit", "non-explicit")
+
+
+def _results(study: str) -> dict[str, Any]:
+    path = PAGE.with_suffix("") / f"{study}.json"
+    return files.read_json(path) if path.exists() else {"scores": []}
+
+
+def _ours(study: str, datasets: Iterable[str] = (), key: str = "macro_f1", **wanted: Any) -> str:
+    """The mean over datasets, and its spread over seeds or repeats."""
+    runs: dict[Any, list[float]] = {}
+    datasets = list(datasets)
+    for score in _results(study)["scores"]:
+        is_wanted = wanted.items() <= score.items() and score.get(key) is not None
+        if is_wanted and (not datasets or score["dataset"] in datasets):
+            runs.setdefault(score.get("seed", score.get("repeat")), []).append(score[key])
+    whole = [statistics.fmean(run) for run in runs.values() if len(run) >= len(datasets)]
+    return markdown.mean_and_spread(whole) if whole else NOT_MEASURED
+
+
+def _theirs(figure: str, columns: Iterable[str]) -> str:
+    published = paper.published(figure)
+    values = [published.get(column) for column in columns]
+    return "-" if None in values else f"{statistics.fmean(values):.2f}"
+
+
+def _setup(study: str) -> str:
+    results = _results(study)
+    if not results["scores"]:
+        return ""
+    seeds = sorted({score["seed"] for score in results["scores"] if "seed" in score})
+    setup = results["setup"]
+    time = f"{setup['seconds'] / 60:.0f} minutes" if setup["seconds"] else "time not recorded"
+    seeded = f"; seeds {', '.join(map(str, seeds))}" if seeds else ""
+    return f"\n\n`{study}.json`: {setup['devices']}; {time}{seeded}."
+
+
+def _hardalov() -> str:
+    studies = dict.fromkeys(("majority", "logistic_regression"), "baselines")
+    studies |= {"multitask_roberta": "in_domain", "mole": "in_domain", "weak": "leave_one_out"}
+    rows = [
+        [
+            system.replace("weak", "mole, held out"),
+            _theirs(system, _THIRTEEN),
+            _ours(study, _THIRTEEN, system=system),
+        ]
+        for system, study in studies.items()
+    ]
+    return markdown.table(["system", "the paper", "ours"], rows) + _setup("baselines")
+
+
+def _universal() -> str:
+    settings = transfer.IN_DOMAIN, transfer.HELD_OUT
+    rows = [["the paper's MoLE", _theirs("mole", _THIRTEEN), _theirs("weak", _THIRTEEN), "-"]]
+    for system in "universal", "universal_large":
+        cells = [_ours("transfer", _THIRTEEN, system=system, setting=s) for s in settings]
+        rows.append(
+            [system, *cells, _ours("transfer", ["vast"], system=system, setting=settings[0])]
+        )
+    return markdown.table(["system", *settings, "vast, mended"], rows) + _setup("transfer")
+
+
+def _small_transfer() -> str:
+    return transfer.table(_results("transfer_small")["scores"], transfer.HELD_OUT) + _setup(
+        "transfer_small"
+    )
+
+
+def _reuver() -> str:
+    datasets = ["ibmcs", "perspectrum", "argmin"]
+    rows = [
+        [
+            system,
+            _theirs(system, datasets),
+            *(_ours(study, datasets, system=system) for study in ("few_shot", "few_shot_sound")),
+        ]
+        for system in ("pro_con/bi/nli", "same_side/cross/plain", "same_side/cross/nli")
+    ]
+    return markdown.table(["system", "the paper", "ours", "ours, sound pairs"], rows) + _setup(
+        "few_shot"
+    )
+
+
+def _akash() -> str:
+    measures = {"F1": "macro_f1", "SemSim": "semsim", "BTSD": "btsd"}
+    systems = dict.fromkeys(score["system"] for score in _results("open_target")["scores"])
+    rows = [
+        [f"the paper's {name}", *(f"{row[half]:.2f}" for half in _HALVES), *["-"] * 4]
+        for name, row in paper.starting_with("open target/").items()
+        if name in ("TSE mapped", "GPT-3.5 joint")
+    ]
+    rows += [
+        [
+            s,
+            *(
+                _ours("open_target", key=key, system=s, half=h)
+                for key in measures.values()
+                for h in _HALVES
+            ),
+        ]
+        for s in systems
+    ]
+    header = ["system", *(f"{measure}, {half}" for measure in measures for half in _HALVES)]
+    return markdown.table(header, rows) + _setup("open_target")
+
+
+def _btsd_check() -> str:
+    rows: dict[str, list[str]] = {}
+    for check in _results("open_target")["btsd_check"]:
+        rows.setdefault(check["system"], [check["system"]]).append(f"{check['btsd']:.2f}")
+    return markdown.table(["the judge is given", *_HALVES], rows.values())
+
+
+def _pujari() -> str:
+    tasks = "target_entity", "sentiment"
+    systems = dict.fromkeys(score["system"] for score in _results("grounding")["scores"])
+    rows = [
+        [
+            s,
+            *(
+                c
+                for t in tasks
+                for c in (_theirs(f"grounding/{s}", [t]), _ours("grounding", system=s, task=t))
+            ),
+        ]
+        for s in systems
+    ]
+    header = [
+        "system",
+        *(f"{task}, {who}" for task in tasks for who in ("the paper", "our subset")),
+    ]
+    return markdown.table(header, rows) + _setup("grounding")
+
+
+def _look_ups() -> str:
+    scores = _results("grounding_baselines")["scores"]
+    tasks, systems = ("target_entity", "sentiment"), ("entity look-up", "entity and party look-up")
+    rows = [
+        [
+            name,
+            *(
+                _ours("grounding_baselines", [name], system=s, task=t, subset="all")
+                for t in tasks
+                for s in systems
+            ),
+        ]
+        for name in dict.fromkeys(score["dataset"] for score in scores)
+    ]
+    return markdown.table(["split", *(f"{t}, {s}" for t in tasks for s in systems)], rows)
+
+
+_TABLES: dict[str, Callable[[], str]] = {
+    "hardalov": _hardalov,
+    "universal": _universal,
+    "small_transfer": _small_transfer,
+    "reuver": _reuver,
+    "akash": _akash,
+    "btsd_check": _btsd_check,
+    "pujari": _pujari,
+    "look_ups": _look_ups,
+}
+
+
+def rendered(page: str) -> str:
+    def filled(found: re.Match[str]) -> str:
+        return f"<!-- {found[1]} -->\n\n{_TABLES[found[1]]()}\n\n<!-- end -->"
+
+    return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", filled, page, flags=re.S)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(rendered(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
