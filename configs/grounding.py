@@ -2,7 +2,7 @@
 
 from ml_collections import ConfigDict
 
-from stance_jax.config import as_study, grounding
+from stance_jax.config import LLM_KEYS, as_study, grounding
 
 
 def get_config() -> ConfigDict:
@@ -14,7 +14,5 @@ def get_config() -> ConfigDict:
         tasks="",
         vague_text="sample_vague_text",
         compare="wikipedia,dcf",
-        llm_url="",
-        llm_models="",
-        llm_concurrency=8,
+        **LLM_KEYS,
     )

@@ -5,7 +5,7 @@ model.encoder is the stance model of the systems that use no LLM.
 
 from ml_collections import ConfigDict
 
-from stance_jax.config import as_study, defaults
+from stance_jax.config import LLM_KEYS, as_study, defaults
 from stance_jax.records import DEFAULT_MODEL, PHRASE_ENCODER
 
 
@@ -15,9 +15,6 @@ def get_config() -> ConfigDict:
         "open_target",
         seeds="0,1,2",
         systems="",
-        llm_url="",
-        llm_models="",
-        llm_concurrency=8,
         prompts="",
         max_words=4,
         outputs="",
@@ -25,6 +22,7 @@ def get_config() -> ConfigDict:
         ratings="",
         phrase_encoder=PHRASE_ENCODER,
         similarity_encoder="google-bert/bert-base-uncased",
+        **LLM_KEYS,
     )
     config.model.encoder = DEFAULT_MODEL
     config.data.datasets = "otsd"

@@ -10,13 +10,13 @@ source "$(dirname "$0")/dry_run.sh"
 [[ $# -ge 4 && $2 =~ ^[1-9][0-9]*$ && $3 =~ ^[1-9][0-9]*$ ]] || usage
 kind=$1 count=$2 gpus=$3
 shift 3
-# SIGTERM comes two minutes before the time limit, so that the run can save.
+# SIGTERM comes two minutes before the time limit, so that the run can save. Submit again to go on.
 submit=(sbatch --parsable --requeue --signal=TERM@120 --gpus-per-node="$gpus" --cpus-per-task="${CPUS:-8}")
 
 case $kind in
   train)
     run "${submit[@]}" --job-name=stance-train --nodes="$count" --ntasks-per-node="$gpus" \
-      --wrap="exec srun $(quoted stance-jax train --detect_cluster "$@")"
+      --wrap="exec srun --kill-on-bad-exit $(quoted stance-jax train --detect_cluster "$@")"
     ;;
   study)
     study="exec srun $(quoted stance-jax study "$@")"

@@ -2,6 +2,7 @@
 # Installs stance_jax on every worker of a TPU VM or pod, and trains there. Run it where gcloud is.
 # Usage: launch/tpu.sh [--dry-run] TPU_NAME ZONE REPOSITORY_URL [TRAIN FLAGS...]
 # A pod needs a workdir that all its workers share, such as gs://BUCKET/run, and the data on each.
+# It returns at once. Each worker logs to ~/stance.log, and `pkill stance-jax` there saves and stops.
 # PYTHON names the workers' Python, which must be 3.11 or later.
 set -euo pipefail
 # shellcheck source=launch/dry_run.sh
@@ -14,4 +15,6 @@ on_workers() { run gcloud compute tpus tpu-vm ssh "$name" --zone="$zone" --worke
 
 on_workers "$(quoted "${PYTHON:-python3.11}" -m venv stance-venv) && $(
   quoted stance-venv/bin/pip install --quiet "stance_jax[tpu] @ git+$repository")"
-on_workers "$(quoted env JAX_PLATFORMS=tpu stance-venv/bin/stance-jax train --detect_cluster "$@")"
+# Detached, so that it outlives the connection, and locked, so that it is not started twice.
+on_workers "$(quoted nohup flock --nonblock stance.lock env JAX_PLATFORMS=tpu \
+  stance-venv/bin/stance-jax train --detect_cluster "$@") >> stance.log 2>&1 &"

@@ -52,6 +52,13 @@ _LATER_KEYS: dict[str, dict[str, Any]] = {
     "task": {"group_vectors": False, "label_prior": False},
     "train": {"accumulate": 1, "remat": False, "fsdp": False, "tensor_parallel": 1},
 }
+LLM_KEYS: dict[str, Any] = {
+    "llm_url": "",
+    "llm_models": "",
+    "llm_concurrency": 8,
+    "llm_max_tokens": 256,
+    "llm_key_variable": "OPENAI_API_KEY",
+}
 # These change where and how often things are read or written, never the weights.
 OPERATIONAL = {
     "data.dir",
@@ -78,9 +85,7 @@ OPERATIONAL = {
     "study.nli_encoder",
     "study.bi_encoder",
     "study.bi_nli_encoder",
-    "study.llm_url",
-    "study.llm_models",
-    "study.llm_concurrency",
+    *(f"study.{key}" for key in LLM_KEYS),
     "study.prompts",
     "study.max_words",
     "study.outputs",

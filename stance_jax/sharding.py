@@ -39,7 +39,7 @@ class Placement:
         if jax.local_device_count() % self.tensor:
             raise StanceError(
                 f"train.tensor_parallel is {self.tensor}, but must divide the number of devices "
-                f"on a host, which is {jax.local_device_count()}."
+                f"that one process has, which is {jax.local_device_count()}."
             )
         # By host, so that each host's share of a batch is one stretch of it.
         devices = np.array(sorted(jax.devices(), key=lambda device: device.process_index))

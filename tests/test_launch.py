@@ -42,7 +42,7 @@ def test_flags_reach_a_pods_workers_and_a_slurm_job_intact():
         value(install, "--command")
     )
     (job,) = dry_run("slurm.sh", "train", "2", "4", *FLAGS)
-    for remote in value(train, "--command"), value(job, "--wrap"):
+    for remote in value(train, "--command").partition(" >> ")[0], value(job, "--wrap"):
         assert shlex.split(remote)[-4:] == ["train", "--detect_cluster", *FLAGS]
 
 

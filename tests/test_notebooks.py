@@ -38,7 +38,7 @@ def test_a_notebook_runs_and_draws(path, roberta, nli, tmp_path, monkeypatch):
         exec(shell.transform_cell(cell.source), shell.user_ns)
         if "parameters" in cell.metadata.get("tags", []):
             shell.push({"ENCODER": str(roberta), "NLI_MODEL": str(nli), "CHANGES": TINY_SETTINGS})
-    assert installed == [f'--quiet "git+{shell.user_ns["REPOSITORY"]}"']
+    assert [line.split()[-1] for line in installed] == [f'git+{shell.user_ns["REPOSITORY"]}"']
     assert pictures
     used = {word.split("(")[0] for cell in cells for word in cell.source.split("stance_jax.")[1:]}
     assert used <= {*stance_jax.__all__}

@@ -2,6 +2,7 @@
 
 They have our model, batches, precision and dropout, and fused AdamW. Their batches are tokenized
 and on the device before the clock starts in training, and tokenized on the clock in inference.
+They use transformers' layers whole, where we compute a last layer or an expert at one token.
 """
 
 import itertools

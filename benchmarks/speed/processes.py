@@ -11,9 +11,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+_GPU = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
 _SAMPLER = [
     "nvidia-smi",
-    "--id=0",
+    f"--id={_GPU}",
     "--query-gpu=utilization.gpu,memory.used",
     "--format=csv,noheader,nounits",
     "--loop-ms=200",
@@ -48,7 +49,7 @@ class _Finished(NamedTuple):
 def _finish(arguments: list[Any], device: str, cache: Path) -> _Finished:
     environment = os.environ | {
         "JAX_PLATFORMS": "cuda" if device == "gpu" else "cpu",
-        "CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0],
+        "CUDA_VISIBLE_DEVICES": _GPU,
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         # Empty at first, so that each program's first pass really compiles.
         "JAX_COMPILATION_CACHE_DIR": str(cache / "jax"),

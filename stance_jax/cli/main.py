@@ -4,6 +4,7 @@ import importlib
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 
 from absl import flags
@@ -78,8 +79,8 @@ def run(arguments: Sequence[str]) -> int:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
         print(
-            "error: The device is out of memory. Try --config.train.remat=True or "
-            "--config.train.accumulate=4 in training, and otherwise a lower --max_length.",
+            "error: The device is out of memory. In training, try --config.train.remat=True, or "
+            "--config.train.accumulate=4 in a new workdir. Otherwise lower --max_length.",
             file=sys.stderr,
         )
         return 1
@@ -97,8 +98,13 @@ def main() -> None:
         logging.getLogger(library).setLevel(logging.CRITICAL)
     # After a failed read, Orbax's abandoned coroutines would each print a traceback.
     sys.unraisablehook = lambda unraisable: None
-    status = run(sys.argv[1:])
-    if status == 1 and "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
+    try:
+        status = run(sys.argv[1:])
+    except Exception:
+        traceback.print_exc()
+        status = 1
+    is_one_of_many = "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized()
+    if is_one_of_many and status not in (0, 143):
         sys.stderr.flush()
         os._exit(status)  # JAX's own exit would wait minutes for hosts that may be gone.
     sys.exit(status)

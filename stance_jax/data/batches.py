@@ -76,12 +76,12 @@ def _row_counts(needs: np.ndarray, most: int) -> tuple[int, list[int]]:
 
 
 def _fitted_shapes(
-    lengths: Sequence[np.ndarray], longest: int, stride: int, shapes: int
+    lengths: Sequence[np.ndarray], longest: int, stride: int, shapes: int, may_widen: bool
 ) -> tuple[int, list[int]]:
     """The width and row counts with the least padding. Short texts pack better in wide rows."""
     narrowest = round_up(longest, 8)
     tried = []
-    for width in [narrowest, *(w for w in _WIDER_ROWS if w > narrowest)]:
+    for width in [narrowest, *(w for w in _WIDER_ROWS if w > narrowest and may_widen)]:
         needs = [round_up(len(fill_rows(one, width)), stride) for one in lengths]
         rows, counts = _row_counts(np.array(needs), min(shapes, _MOST_SHAPES))
         tried.append((rows * width * (1 + width / _ATTENTION_BREAK_EVEN), width, counts))
@@ -97,6 +97,7 @@ def training_layouts(
     texts: int = 1,
     parts: int = 1,
     shapes: int = _MOST_SHAPES,
+    may_widen: bool = True,
 ) -> Iterator[Layout]:
     """Packs each part of each batch into one of a few row counts. More devices only add padding.
 
@@ -112,7 +113,7 @@ def training_layouts(
     stride = math.ceil(size * texts / 32)
     # Always from the run's start, so that a resumed run has the same shapes.
     sample = [tokens.lengths[one] for one, _ in itertools.islice(in_parts(0), _SAMPLED_BATCHES)]
-    width, counts = _fitted_shapes(sample, int(tokens.lengths.max()), stride, shapes)
+    width, counts = _fitted_shapes(sample, int(tokens.lengths.max()), stride, shapes, may_widen)
     for sequences, is_real in in_parts(steps.start):
         rows = fill_rows(tokens.lengths[sequences], width)
         unforeseen = round_up(len(rows), 4 * stride)  # For a batch larger than any sampled.

@@ -11,6 +11,8 @@ import simplemma
 # Words such as "no" and "against" turn a target round, so they are not among these.
 _FILLERS = frozenset(["a", "an", "the", "of", "and", "in", "on", "is", "are"])
 _JOINT = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+# Letters with their marks, numbers such as 1.5, and names such as C++ and C#.
+_WORD = re.compile(r"(?:[^\W_]|[\u0300-\u1fff]|\.)+[+#]*")
 _POSSESSIVE = re.compile(r"['\u2019]s\b")
 
 
@@ -20,15 +22,18 @@ def split_hashtags(text: str) -> str:
 
 @functools.lru_cache(2**16)
 def _singular(word: str) -> str:
-    """Only an ending is ever dropped, as the lemmatiser turns "media" into "medium"."""
+    """Only plurals in -s, as the lemmatiser turns "media" into "medium"."""
     lemma = simplemma.lemmatize(word, "en").lower()
     return lemma if word.endswith("s") and len(word) > 3 else word
 
 
 def content_words(target: str) -> list[str]:
-    plain = _POSSESSIVE.sub("", unicodedata.normalize("NFKC", target)).replace(".", "").casefold()
-    words = re.findall(r"[^\W_]+\+*", plain)
-    return [_singular(word) for word in [w for w in words if w not in _FILLERS] or words]
+    plain = _POSSESSIVE.sub("", unicodedata.normalize("NFKC", target))
+    words = _WORD.findall(re.sub(r"\.(?!\d)", "", plain))
+    kept = [
+        word for i, word in enumerate(words) if word.lower() not in _FILLERS or (i and word == "A")
+    ]
+    return [word.lower() if word.isupper() else _singular(word.lower()) for word in kept or words]
 
 
 def is_explicit(text: str, target: str) -> bool:
@@ -39,15 +44,13 @@ def is_explicit(text: str, target: str) -> bool:
 def group_names(targets: Iterable[str]) -> dict[str, str]:
     """Maps each target to its commonest variant.
 
-    Variants differ in case, punctuation, plurals, articles, spacing or word order.
+    Variants differ in case, punctuation, plurals, articles or spacing. Word order can reverse a
+    meaning, and so is kept.
     """
     counts = Counter(targets)
     names: dict[str, str] = {}
     by_key: dict[str, str] = {}
     for target in sorted(counts, key=lambda target: (-counts[target], target)):
-        words = content_words(split_hashtags(target)) or [target]
-        keys = "".join(words), " ".join(sorted(words))
-        names[target] = next((by_key[key] for key in keys if key in by_key), target)
-        for key in keys:
-            by_key.setdefault(key, names[target])
+        key = "".join(content_words(split_hashtags(target))) or target
+        names[target] = by_key.setdefault(key, target)
     return names

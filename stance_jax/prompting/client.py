@@ -26,7 +26,8 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 TOO_LONG = "too long for the model"
-_UNFINISHED = {"length": "reply cut off", "content_filter": "filtered by the server"}
+_EMPTY, _BROKEN, _FILTERED = "empty reply", "reply broken off", "filtered by the server"
+_UNFINISHED = {"length": "reply cut off", "content_filter": _FILTERED, "error": _BROKEN}
 _FAILURES_IN_A_ROW = 25  # Then the fault is the server's, and not the rows'.
 _ROWS_AHEAD_PER_WORKER = 64  # So that a row which is being retried holds up no others.
 _REASONING_TOKENS = 4096  # A reasoning model's limit also has to hold its thoughts.
@@ -34,6 +35,7 @@ _SAYS_TOO_LONG = re.compile(r"context.?(length|size|window)|too long|too many to
 _SAYS_NO_MODEL = re.compile(
     r"model_not_found|(invalid|unknown) model|model .{0,80}(not found|not exist)", re.I
 )
+_SAYS_FILTERED = re.compile(r"content.?(filter|policy)|flagged|moderation", re.I)
 _SAYS_UNSUPPORTED = re.compile(r"unsupported|not support", re.I)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -64,7 +66,7 @@ def _reply_in(completion: Any) -> Reply:
     text = message.get("content") or ""
     if isinstance(text, list):  # Some servers answer in parts.
         text = "".join(part.get("text", "") for part in text)
-    status = _UNFINISHED.get(choice.get("finish_reason"), OK if text.strip() else "empty reply")
+    status = _UNFINISHED.get(choice.get("finish_reason"), OK if text.strip() else _EMPTY)
     return Reply(text, status)
 
 
@@ -141,6 +143,7 @@ class Client:
             if stored := self._replies.find([key]):
                 with self._lock:
                     self.usage.cached += 1
+                    self._failures = 0
                 return Reply(*json.loads(stored[key]))
             if self._fatal:
                 raise self._fatal
@@ -152,8 +155,11 @@ class Client:
             except (AttributeError, LookupError, TypeError, ValueError):
                 return self._counted(Reply("", "reply is no chat completion"))
             reply = Reply(self._redacted(well_formed(text)), status)
-            self._replies.add([(key, json.dumps(reply).encode())])
             self._count_tokens(completion.get("usage") or {})
+            if status in (_EMPTY, _BROKEN):
+                return self._counted(reply)
+            self._failures = 0
+            self._replies.add([(key, json.dumps(reply).encode())])
             return reply
 
     def _post(self, messages: Sequence[Message]) -> Any:
@@ -176,7 +182,6 @@ class Client:
 
     def _count_tokens(self, used: dict[str, Any]) -> None:
         with self._lock:
-            self._failures = 0
             self.usage.requests += 1
             self.usage.prompt_tokens += used.get("prompt_tokens") or 0
             self.usage.completion_tokens += used.get("completion_tokens") or 0
@@ -185,6 +190,8 @@ class Client:
         server, said = self._server, self._redacted(error.message)
         code = getattr(error, "status_code", 0)
         whole, detail = f"{said} {error.body}", first_line(Exception(said))
+        if code in (400, 403) and _SAYS_FILTERED.search(whole):
+            return Reply(said, _FILTERED)
         if code in (401, 403):
             self._stop(f"refused the key ({detail}). Set {server.key_variable} to a good one.")
         if code == 402 or "insufficient_quota" in whole:
@@ -195,7 +202,12 @@ class Client:
                 "name, and that the address ends as the server's docs say, usually in /v1."
             )
         if code == 413 or _SAYS_TOO_LONG.search(whole):
-            return Reply(said, TOO_LONG)
+            # Where the reply's limit is named, that may be what no row can fit.
+            return (
+                self._counted(Reply(said, TOO_LONG))
+                if "max_tokens" in said
+                else Reply(said, TOO_LONG)
+            )
         if isinstance(error, openai.APITimeoutError):
             return self._counted(Reply("", "timed out"))
         if not code and not self.usage.requests:

@@ -31,6 +31,7 @@ _QUESTIONS = {
 }
 _CHOOSE = "Which explanation is what this author most likely meant? Answer with its number alone."
 _EXPLAIN = "Say in one plain sentence what this author meant by the message."
+SHOTS = 4
 _BACKGROUND_SENTENCES = 2
 
 
@@ -84,7 +85,11 @@ def choose(client: Client, context: Context, options: Sequence[Post]) -> int | N
     return int(picked) - 1 if picked else None
 
 
-def explain(client: Client, context: Context, shots: Sequence[Post], post: Post) -> str:
+def explain(client: Client, context: Context, known: Sequence[Post], post: Post) -> str:
+    """As in the paper, the shots are of the same party and event, as far as there are any."""
+    shots = sorted(known, key=lambda one: (one.author != post.author, one.event != post.event))[
+        :SHOTS
+    ]
     examples = [(_described(one, context), one.target) for one in shots]
     reply = client.ask(_messages(_EXPLAIN, examples, _described(post, context)))
     return replies.free_text(reply.text) if reply.status == OK else ""

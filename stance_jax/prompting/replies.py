@@ -11,13 +11,28 @@ STANCES = {
     "none": "none",
 }
 
-_THOUGHTS = re.compile(r"^.*</think(?:ing)?>|<think(?:ing)?>.*$", re.S | re.I)
-_MARKUP = re.compile(r"```(?:json|text|plaintext|markdown)?|[`*]|(?<!\w)__|__(?!\w)")
-_FIELD = re.compile(r"(?<![^\W_])(target|stance|answer|label|sentiment)[\"']?[ \t]*[:=]", re.I)
+_THOUGHTS = re.compile(r"^.*[<\[]/think(?:ing)?[>\]]|[<\[]think(?:ing)?[>\]].*$", re.S | re.I)
+_MARKUP = re.compile(r"```(?:json|text|plaintext|markdown)?|[`*]|(?<!\w)__|__(?!\w)|<\|\w+\|>|</s>")
+_FIELD = re.compile(
+    r"(?:(?<!\S)[12][.)] +)?(?<![^\W_])"
+    r"(target|topic|stance|answer|label|sentiment)[\"']?[ \t]*[:=]",
+    re.I,
+)
+_TARGET_FIELDS, _LABEL_FIELDS = ("target", "topic"), ("stance", "label", "sentiment", "answer")
 _AFTER_LABEL = re.compile(r"[.,;:!(\[]|\s[-\u2013\u2014]\s|\sbecause\b", re.I)
 _PAIRS = ('""', "''", "\u201c\u201d", "\u2018\u2019", "<>", "[]")
 _MOST_TARGET_WORDS = 20  # More is prose about the text, and names nothing.
-_EXCUSE = re.compile(r"(i'?m sorry|i am sorry|sorry,|i can(no|'|\u2019)t|as an ai)\b", re.I)
+_LEAD_IN = re.compile(
+    r"^(?:(?:sure|okay|certainly|of course)[!.,]\s*)?(?:here(?: is|.s) [^\n:]*:\s*)?"
+    r"(?:the (?:main )?(?:target|topic)(?: of (?:the|this) \w+)? is:?\s+)?",
+    re.I,
+)
+_NO_TARGET = re.compile(
+    r"(?:I(?:['\u2019]m| am| can| could| do| apolog| won| will| need)"
+    r"|sorry\b|as an ai\b|unfortunately\b).*"
+    r"|<target>|n/a|unknown",
+    re.I,
+)
 
 
 def _cleaned(reply: str, post: str) -> str:
@@ -25,7 +40,7 @@ def _cleaned(reply: str, post: str) -> str:
     reply = _THOUGHTS.sub("", reply)
     if _FIELD.search(post):  # An answer may equal such a post, but a quotation is introduced.
         reply = re.sub(rf"(?i:text\W+|[\"\u201c>]\s*){re.escape(post.strip())}", "", reply)
-    return _MARKUP.sub("", reply).strip()
+    return _LEAD_IN.sub("", _MARKUP.sub("", reply).strip())
 
 
 def _first_line(text: str) -> str:
@@ -41,12 +56,14 @@ def _fields(reply: str) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     parts = _FIELD.split(reply)[1:]
     for name, value in zip(parts[::2], parts[1::2], strict=True):
-        found.setdefault(name.lower(), []).append(_first_line(value))
+        if line := _first_line(value):  # An empty one only introduces the next.
+            found.setdefault(name.lower(), []).append(line)
     return found
 
 
 def _unwrapped(value: str) -> str:
     value = value.strip().rstrip(",;|-\u2013 \t")
+    value = re.sub(r"(?<=['\"]), *['\"]$", "", value)  # Up to the next key of a Python dict.
     value = value.removesuffix(".") if not re.search(r"\b\w\.\w\.$", value) else value  # U.S.
     for opening, closing in map(tuple, _PAIRS):
         if value.startswith(opening) and value.endswith(closing) and closing not in value[1:-1]:
@@ -55,11 +72,11 @@ def _unwrapped(value: str) -> str:
 
 
 def _one_label(value: str, names: Mapping[str, str]) -> str | None:
-    """A reason may follow the label, unless it names another: "FAVOR, or AGAINST"."""
+    """A reason may follow the label, unless it offers another: "FAVOR, or AGAINST"."""
     first, *rest = _AFTER_LABEL.split(value, maxsplit=1)
     label = names.get(" ".join(re.sub(r"[\"'\u201c\u201d<>\]}_-]", " ", first).lower().split()))
-    others = [name for name in names if names[name] != label and name not in ("no", "a")]
-    is_hedged = any(re.search(rf"\b{name}\b", "".join(rest), re.I) for name in others)
+    others = "|".join(name for name in names if names[name] != label)
+    is_hedged = re.search(rf"\b(?:{others})\b\W*(?:$|or\b)", "".join(rest), re.I)
     return None if is_hedged else label
 
 
@@ -71,13 +88,15 @@ def _agreed(values: list[str], names: Mapping[str, str]) -> str | None:
 def _as_target(value: str) -> str:
     target = _unwrapped(value)
     is_name = any(map(str.isalnum, target)) and len(target.split()) <= _MOST_TARGET_WORDS
-    return target if is_name and not _EXCUSE.match(target) else ""
+    is_excuse = any(_NO_TARGET.fullmatch(one.strip(" ,")) for one in (target, value))
+    return target if is_name and not is_excuse else ""
 
 
 def label(reply: str, names: Mapping[str, str], post: str = "") -> str | None:
     """`names` maps each lower-case wording to its label."""
     reply = _cleaned(reply, post)
-    stated = [v for name, values in _fields(reply).items() if name != "target" for v in values]
+    fields = _fields(reply)
+    stated = next((fields[name] for name in _LABEL_FIELDS if name in fields), [])
     return _agreed(stated or [_first_line(reply)], names)
 
 
@@ -85,17 +104,19 @@ def target(reply: str, post: str = "") -> str:
     """Empty where the reply names none."""
     reply = _cleaned(reply, post)
     fields = _fields(reply)
-    if "target" in fields:
-        return _as_target(fields["target"][-1])
+    for name in (*_TARGET_FIELDS, "answer"):
+        if name in fields:
+            return _as_target(fields[name][-1])
     line = _first_line(_FIELD.split(reply)[0])
     return "" if line.endswith(":") or line.startswith("{") else _as_target(line)
 
 
 def target_and_stance(reply: str, post: str = "") -> tuple[str, str | None]:
     cleaned = _cleaned(reply, post)
-    if _fields(cleaned):
+    if _fields(cleaned).keys() - {"answer"}:
         return target(reply, post), label(reply, STANCES, post)
-    named, _, stance = cleaned.rpartition(",")  # Without the field names: "gun control, AGAINST".
+    # Without the field names: "gun control, AGAINST".
+    named, _, stance = _FIELD.split(cleaned)[-1].strip().rpartition(",")
     found = _one_label(stance, STANCES)
     if found and "\n" not in cleaned and not _one_label(named, STANCES):
         return _as_target(named), found

@@ -14,23 +14,33 @@ from stance_jax.records import OTHER, label_key
 
 FEWEST_ROWS = 3
 _NOT_AIMED = ("", "non target")
+_MIXED = "mixed"
 _MOST_DRAWN = 40
 
 
 @dataclass(frozen=True)
 class View:
     parties: Sequence[str]
-    entities: dict[str, list[Counter[str]]]  # Each party's sentiments; empty where it has too few.
+    entities: dict[str, list[Counter[str]]]  # Each party's sentiments.
+    fewest: int  # With fewer rows, a party has no view of an entity.
+
+    def prevailing(self, sentiments: Counter[str]) -> str:
+        if sentiments.total() < self.fewest:
+            return ""
+        (first, most), *others = sentiments.most_common(2)
+        return _MIXED if others and others[0][1] == most else first
 
     def kind(self, entity: str) -> str:
-        first, second = map(_prevailing, self.entities[entity])
+        first, second = map(self.prevailing, self.entities[entity])
         if not (first and second):
             return f"only {self.parties[not first]}"
+        if _MIXED in (first, second):
+            return "unclear"
         return "agreed" if first == second else "divisive"
 
     @property
     def order(self) -> list[str]:
-        kinds = ["divisive", "agreed", *(f"only {party}" for party in self.parties)]
+        kinds = ["divisive", "agreed", "unclear", *(f"only {party}" for party in self.parties)]
         size = {name: sum(own.total() for own in both) for name, both in self.entities.items()}
         return sorted(self.entities, key=lambda name: (kinds.index(self.kind(name)), -size[name]))
 
@@ -39,16 +49,10 @@ class View:
         rows: list[list[Any]] = [header]
         for name in self.order:
             sides = (
-                cell for own in self.entities[name] for cell in (_prevailing(own), own.total())
+                cell for own in self.entities[name] for cell in (self.prevailing(own), own.total())
             )
             rows.append([name, self.kind(name), *sides])
         return rows
-
-
-def _prevailing(sentiments: Counter[str]) -> str:
-    ranked = sentiments.most_common(2)
-    is_tied = len(ranked) == 2 and ranked[0][1] == ranked[1][1]
-    return "mixed" if is_tied else ranked[0][0] if ranked else ""
 
 
 def _sentiment(label: str) -> str:
@@ -84,11 +88,8 @@ def build(
     for entity, party, label in named:
         if (sentiment := _sentiment(label)) and entity and party in chosen:
             counts.setdefault(entity, [Counter(), Counter()])[chosen.index(party)][sentiment] += 1
-    kept = {
-        entity: [own if own.total() >= fewest else Counter() for own in both]
-        for entity, both in counts.items()
-    }
-    return View(chosen, {entity: both for entity, both in kept.items() if any(both)})
+    kept = {name: both for name, both in counts.items() if max(c.total() for c in both) >= fewest}
+    return View(chosen, kept, fewest)
 
 
 def draw(view: View, path: Path) -> None:
@@ -98,7 +99,11 @@ def draw(view: View, path: Path) -> None:
     with figures.axes_saved_to(path, 9, 1.4 + 0.27 * len(names)) as axes:
         for side, (party, marker) in enumerate(zip(view.parties, "oD", strict=True)):
             own = {i: view.entities[name][side] for i, name in enumerate(names)}
-            net = {i: (c["positive"] - c["negative"]) / c.total() for i, c in own.items() if c}
+            net = {
+                i: (c["positive"] - c["negative"]) / c.total()
+                for i, c in own.items()
+                if view.prevailing(c)
+            }
             axes.scatter(list(net.values()), list(net), marker=marker, alpha=0.75, label=party)
         axes.set_yticks(range(len(names)), [f"{name[:45]} ({view.kind(name)})" for name in names])
         axes.set(

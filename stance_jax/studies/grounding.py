@@ -7,6 +7,7 @@ from typing import Any
 from stance_jax import config as config_lib
 from stance_jax.data import sources, tables
 from stance_jax.data.grounding.posts import MATCH
+from stance_jax.data.grounding.source import Source
 from stance_jax.errors import StanceError
 from stance_jax.log import log
 from stance_jax.records import split_names
@@ -98,7 +99,7 @@ def _disagreements(study: Study, tasks: Sequence[Task], found: Found, pair: list
 
 
 def _entity_views(study: Study) -> str:
-    source = Task.open(study, "sentiment").source
+    source = Source(study.store, study.datasets[0], "sentiment")
     context = source.context(study.config.context.dir)
     posts = [post for split in ("train", "dev", "test") for post in source.every_row(split)]
     parts = []

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stance_jax.data import tables
+from stance_jax.data import shots, tables
 from stance_jax.data.grounding.context import Context
 from stance_jax.data.grounding.posts import LABELS, MATCH, SAMPLES
 from stance_jax.data.grounding.source import Source
@@ -16,12 +16,9 @@ from stance_jax.inference.grounding.features import GRAPH_FAMILIES
 from stance_jax.inference.grounding.model import GroundedModel
 from stance_jax.prompting import grounding as prompts
 from stance_jax.prompting.client import Client
-from stance_jax.prompting.server import Server
-from stance_jax.records import Post, split_names
+from stance_jax.records import Post
 from stance_jax.studies import vague_text
-from stance_jax.studies.study import Job, Study, seeds
-
-_SHOTS = 4
+from stance_jax.studies.study import Job, Study, run_keys, seeds, servers
 
 # A system's `labels` for the test rows and, for vague text, its `choices` for the questions.
 Answers = dict[str, Any]
@@ -45,7 +42,10 @@ class Task:
         # The sample of vague texts has a context of its own, whatever the tweets' is.
         folder = "" if is_vague and source.choice.spec in SAMPLES else config.context.dir
         test = source.with_text("test", 0 if is_vague else config.data.eval_limit)
-        return cls(source, folder, source.context(folder), source.with_text("train"), test)
+        train = shots.draw(
+            source.with_text("train"), config.data.shots, config.data.shots_seed, name
+        )
+        return cls(source, folder, source.context(folder), train, test)
 
     @property
     def name(self) -> str:
@@ -83,10 +83,11 @@ def trained(
     study: Study, tasks: Sequence[Task], families: Sequence[str]
 ) -> dict[tuple[str, str, int], Answers]:
     """By task, system and seed."""
+    given = run_keys(study.config.model.encoder, study.config.context.dcf, study.config.context.par)
     runs = [(t, family, seed) for t in tasks for family in families for seed in seeds(study.config)]
     jobs = [
         Job(
-            [task.name, family, seed, task.source.store.fingerprint(task.source.choice)],
+            [task.name, family, seed, task.source.store.fingerprint(task.source.choice), *given],
             functools.partial(_train, study, task, family, seed),
         )
         for task, family, seed in runs
@@ -99,23 +100,27 @@ def _shots(task: Task, seed: int) -> list[Post]:
     """Each label in turn, as far as the training rows have them."""
     mixed = [task.train[i] for i in np.random.default_rng(seed).permutation(len(task.train))]
     by_label = [[post for post in mixed if post.label == label] for label in LABELS[task.name]]
-    return [own[i] for i in range(_SHOTS) for own in by_label if i < len(own)][:_SHOTS]
+    return [own[i] for i in range(prompts.SHOTS) for own in by_label if i < len(own)][
+        : prompts.SHOTS
+    ]
 
 
 def prompted(study: Study, tasks: Sequence[Task]) -> dict[tuple[str, str, int], Answers]:
     """The seed chooses the shots. Generated explanations go to generated.csv, to be rated."""
-    settings, found = study.config.study, dict[tuple[str, str, int], Answers]()
+    found: dict[tuple[str, str, int], Answers] = {}
     explanations: dict[str, list[str]] = {}
     truths = [post for task in tasks for post in task.test if post.label == MATCH]
-    for model in split_names(settings.llm_models) or [""] * bool(settings.llm_url):
-        server = Server(settings.llm_url, model, settings.llm_concurrency, cache=str(study.folder))
+    for server in servers(study):
+        model = server.model
         with Client(server) as client:
             for task in tasks:
                 variants = [(0, 0, list[Post]())]
-                variants += [(_SHOTS, seed, _shots(task, seed)) for seed in seeds(study.config)]
-                for count, seed, shots in variants:
+                variants += [
+                    (prompts.SHOTS, seed, _shots(task, seed)) for seed in seeds(study.config)
+                ]
+                for count, seed, shown in variants:
                     ask = functools.partial(
-                        prompts.classify, client, task.name, task.context, shots
+                        prompts.classify, client, task.name, task.context, shown
                     )
                     answers = {"labels": list(client.map(ask, task.test))}
                     found[task.name, f"{model}, {count} shots", seed] = answers
@@ -127,8 +132,8 @@ def prompted(study: Study, tasks: Sequence[Task]) -> dict[tuple[str, str, int], 
                         functools.partial(prompts.choose, client, task.context), options
                     )
                     found[task.name, f"{model}, 0 shots", 0]["choices"] = list(picks)
-                    shots = [post for post in task.train if post.label == MATCH][:_SHOTS]
-                    explain = functools.partial(prompts.explain, client, task.context, shots)
+                    true = [post for post in task.train if post.label == MATCH]
+                    explain = functools.partial(prompts.explain, client, task.context, true)
                     explanations[model] = list(client.map(explain, truths))
     if explanations:
         _write_generated(study.folder / "generated.csv", truths, explanations)

@@ -97,6 +97,10 @@ def run(study: Study) -> Outcome:
 
     found = open_target_systems.find_all(study, rows)
     generated = [[one.target for one in repeats[0]] for repeats in found.values()]
+    answers = dict(zip(found, generated, strict=True))
+    current = {
+        s for s in found if sheets and ratings.rates(Path(sheets).expanduser(), s, answers[s])
+    }
     tables.write_rows(
         study.folder / "generated.csv",
         ["text", "reference", "group", *found],
@@ -107,7 +111,11 @@ def run(study: Study) -> Outcome:
     )
     scores = [
         {"system": system, "dataset": f"otsd/{half}", "half": half, "repeat": repeat, **score}
-        | {"human": rated.get(half, {}).get(system, {}).get("mean") if repeat == 0 else None}
+        | {
+            "human": rated.get(half, {}).get(system, {}).get("mean")
+            if repeat == 0 and system in current
+            else None
+        }
         for system, repeats in found.items()
         for repeat, findings in enumerate(repeats)
         for half, score in _scores(rows, halves, measures, findings).items()

@@ -9,13 +9,13 @@ from stance_jax.data.readers.open_target import OpenTargetRow
 from stance_jax.data.tables import ReadOptions, Table
 from stance_jax.discovery.local import UNRELATED, Listing, LocalFinder
 from stance_jax.errors import StanceError
+from stance_jax.inference import meanings
 from stance_jax.inference.loading import open_model
 from stance_jax.log import log, progress
 from stance_jax.prompting import open_target, replies
 from stance_jax.prompting.client import Client, Reply
-from stance_jax.prompting.server import Server
-from stance_jax.records import Finding, label_key, split_names
-from stance_jax.studies.study import Study, seeds, selection, source_key
+from stance_jax.records import NEGATIVE, POSITIVE, Finding, label_key, split_names
+from stance_jax.studies.study import Study, run_keys, seeds, selection, servers, source_key
 
 Rows = Sequence[OpenTargetRow]
 Repeats = dict[str, list[list[Finding]]]  # By system: for each repeat, each row's finding.
@@ -33,6 +33,13 @@ _STORED: dict[str, Callable[[OpenTargetRow], Finding]] = {
     "gpt-3.5-cot/two_step": lambda r: _stored_pair(r.gpt35_target, r.gpt35_stance),
 }
 _WITHOUT_LLM = ("tse/mapped", "tse/best", "local", "local/mapped", "local/best")
+
+
+def _in_gold_labels(finding: Finding) -> Finding:
+    """A user's run may answer in labels of its own, such as pro and con."""
+    sides = {POSITIVE: "favor", NEGATIVE: "against"}
+    label = finding.label and sides.get(meanings.group_of(finding.label), "none")
+    return finding._replace(label=label)
 
 
 def _without_llm(study: Study, rows: Rows, systems: list[str]) -> Repeats:
@@ -56,19 +63,20 @@ def _without_llm(study: Study, rows: Rows, systems: list[str]) -> Repeats:
 
     found = {}
     for system in systems:
-        key = [system, source_key(encoder), max_words]
+        key = [system, source_key(encoder), max_words, *run_keys(encoder, config.model.encoder)]
         found[system] = [
-            [Finding(*one) for one in study.once(key, functools.partial(find, system))]
+            [
+                _in_gold_labels(Finding(*one))
+                for one in study.once(key, functools.partial(find, system))
+            ]
         ]
     return found
 
 
 def _live(study: Study, rows: Rows) -> Repeats:
     settings, found = study.config.study, dict[str, list[list[Finding]]]()
-    if not settings.llm_url and not settings.llm_models:
-        return found
-    for model in split_names(settings.llm_models) or [""]:
-        server = Server(settings.llm_url, model, settings.llm_concurrency, cache=str(study.folder))
+    for server in servers(study):
+        model = server.model
         with Client(server) as client:
             for kind in selection(study.config, "prompts", open_target.PROMPTS):
                 prompts = open_target.Prompts.of(kind, settings.max_words)

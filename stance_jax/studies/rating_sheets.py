@@ -1,6 +1,6 @@
 """Writes blind, shuffled sheets on which people rate generated targets or explanations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,11 @@ class Layout:
     reference: str
     group: str  # May be empty.
     systems: Sequence[str]
+
+
+def digest(answers: Iterable[str]) -> str:
+    """Tells whether ratings are of these very answers."""
+    return files.json_digest([label_key(answer) for answer in answers])
 
 
 def _items(rows: Sequence[Sequence[str]], layout: Layout) -> list[dict[str, Any]]:
@@ -79,12 +84,14 @@ def write(
         (draft / "instructions.txt").write_text(_INSTRUCTIONS, encoding="utf-8")
         key = {
             name: {
+                "row": item["row"],
                 "group": item["group"],
                 "systems": item["systems"],
                 "is_empty": not item["shown"][-1],
             }
             for name, item in by_id.items()
         }
-        content = {"raters": raters, "systems": list(layout.systems), "items": key}
+        digests = {name: digest(cell for (cell,) in table.texts(name)) for name in layout.systems}
+        content = {"raters": raters, "systems": digests, "items": key}
         files.write_json(draft / KEY_FILE, {"format_version": FORMAT_VERSION, **content})
     return len(shown)

@@ -15,7 +15,7 @@ from stance_jax.data.tables import ReadOptions, Table, cell_text
 from stance_jax.errors import StanceError
 from stance_jax.log import log
 from stance_jax.records import label_key
-from stance_jax.studies.rating_sheets import FORMAT_VERSION, KEY_FILE
+from stance_jax.studies.rating_sheets import FORMAT_VERSION, KEY_FILE, digest
 
 SCALE = (0.0, 0.5, 1.0)
 _COLOURS = ("#c44e52", "#dbc27a", "#4c72b0")
@@ -73,7 +73,7 @@ def _agreement(votes: np.ndarray) -> dict[str, float | None]:  # [items, raters]
 
 
 def read(folder: Path, options: ReadOptions | None = None) -> dict[str, Any]:
-    """An empty answer scores 0. An item that some rater left blank is left out, and counted."""
+    """An empty answer scores 0. A row with an item that lacks a score is left out whole."""
     if not (folder / KEY_FILE).is_file():
         raise StanceError(f"{folder} has no {KEY_FILE}. Name the folder that `sheets` wrote.")
     key = files.read_json(folder / KEY_FILE)
@@ -84,12 +84,15 @@ def read(folder: Path, options: ReadOptions | None = None) -> dict[str, Any]:
     votes = {name: [s[name] for s in sheets] for name in items if all(name in s for s in sheets)}
     if not votes:
         raise StanceError(f"No item in {folder} has a score from every rater. Fill the sheets in.")
-    if unrated := sum(not item["is_empty"] for item in items.values()) - len(votes):
-        log.warning(f"Items that lack a rater's score, left out: {unrated}.")
+    unrated = {i["row"] for name, i in items.items() if name not in votes and not i["is_empty"]}
+    if len(unrated) == len({item["row"] for item in items.values()}):
+        raise StanceError(f"No text in {folder} is fully rated by everyone. Fill the sheets in.")
+    if unrated:
+        log.warning(f"Texts with an item that lacks a rater's score, left out: {len(unrated)}.")
 
     scores: dict[str, dict[str, list[float]]] = {}
     for name, item in items.items():
-        if name in votes or item["is_empty"]:
+        if item["row"] not in unrated:
             score = majority(votes[name]) if name in votes else SCALE[0]
             for group, system in itertools.product(
                 {"all", item["group"] or "all"}, item["systems"]
@@ -108,7 +111,12 @@ def read(folder: Path, options: ReadOptions | None = None) -> dict[str, Any]:
         for group in sorted(scores, key=lambda group: (group != "all", group))
     }
     agreement = _agreement(np.array(list(votes.values())))
-    return {"groups": groups, "agreement": agreement, "items_left_out": unrated}
+    return {"groups": groups, "agreement": agreement, "rows_left_out": len(unrated)}
+
+
+def rates(folder: Path, system: str, answers: Sequence[str]) -> bool:
+    """Whether the sheets in `folder` were written from these answers."""
+    return files.read_json(folder / KEY_FILE)["systems"].get(system) == digest(answers)
 
 
 def draw(groups: Mapping[str, Mapping[str, Any]], path: Path) -> None:

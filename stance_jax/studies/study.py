@@ -21,6 +21,7 @@ from stance_jax.errors import StanceError, unknown
 from stance_jax.inference.evaluation import open_name_vectors
 from stance_jax.inference.meanings import plain_name
 from stance_jax.log import log
+from stance_jax.prompting.server import Server
 from stance_jax.records import Example, split_names
 from stance_jax.training.recipe import train
 
@@ -84,6 +85,20 @@ def source_key(source: str) -> list[Any]:
     """Changes when a vector file does."""
     path = Path(source).expanduser()
     return [source, path.stat().st_size, path.stat().st_mtime_ns] if path.is_file() else [source]
+
+
+def run_keys(*names: str) -> list[str]:
+    """For those names that are runs of ours: what changes when one is trained anew."""
+    steps = (checkpoint.locate(files.location(name)) for name in names if name)
+    return [checkpoint.read_manifest(step)["digest"] for step in steps if step]
+
+
+def servers(study: "Study") -> list[Server]:
+    """One for each of `study.llm_models`. Replies are cached in the study's folder."""
+    own = study.config.study
+    shared = {name: own[f"llm_{name}"] for name in ("concurrency", "max_tokens", "key_variable")}
+    models = split_names(own.llm_models) or [""] * bool(own.llm_url)
+    return [Server(own.llm_url, model, cache=str(study.folder), **shared) for model in models]
 
 
 @dataclass(frozen=True)

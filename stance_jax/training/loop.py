@@ -79,7 +79,8 @@ class Loop:
                 parts = list(itertools.islice(batches, settings.accumulate))
                 state = self._advance(state, parts, size, step)
                 is_last = step == self._total
-                stop = request.agreed() if step % lead == 0 and not is_last else None
+                # Asking other hosts waits for the devices, so it is not done at every step.
+                stop = request.agreed() if jax.process_count() == 1 or step % lead == 0 else None
                 scores = bool(self._recorder) and (is_last or step % eval_every == 0)
                 saves = bool(self._recorder) and (is_last or step % save_every == 0 or bool(stop))
                 if scores or saves:
@@ -94,6 +95,10 @@ class Loop:
                 if stop:
                     log.info(f"Saved step {step}.")
                     raise stop
+            if self._recorder and (
+                stop := request.agreed()
+            ):  # Or a study would go on to its next run.
+                raise stop
         return state
 
     def _advance(self, state: State, parts: Sequence[Batch], size: int, step: int) -> State:

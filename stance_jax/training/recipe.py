@@ -1,9 +1,12 @@
 """Trains a recipe in a workdir, from its start or from its last checkpoint."""
 
 import importlib
+import zlib
 from pathlib import Path
 from typing import Any
 
+import jax
+import numpy as np
 from ml_collections import ConfigDict
 
 from stance_jax import checkpoint, files, hosts
@@ -38,6 +41,20 @@ def _checked(config: ConfigDict) -> ConfigDict:
 def _prepare(config: ConfigDict, saved: list[Path]) -> Prepared:
     module = importlib.import_module(f"stance_jax.training.{_PREPARERS[config.task.name]}")
     return module.prepare(config, saved[-1] if saved else None)
+
+
+def _require_hosts_alike(config: ConfigDict, prepared: Prepared, start: int) -> None:
+    weights = {
+        name: zlib.crc32(np.ascontiguousarray(w).data) for name, w in prepared.first_weights.items()
+    }
+    shared = {
+        "their config": [config_lib.deciding(config.to_dict()), config.train.to_dict()],
+        "their data": prepared.fingerprints,
+        "the last checkpoint in their workdir": start,
+        "the model that they start from": weights,
+    }
+    for what, value in shared.items():
+        hosts.require_equal(files.json_digest(value), what)
 
 
 def _first_state(prepared: Prepared, saved: list[Path]) -> step.State:
@@ -77,8 +94,8 @@ def train(config: ConfigDict, workdir: str | Path) -> dict[str, Any]:
         saved = checkpoint.steps(folder / checkpoint.LATEST)
     prepared = _prepare(config, saved)
     start, total = int(saved[-1].name) if saved else 0, prepared.course.total_steps
-    shared = [config_lib.deciding(settings), prepared.fingerprints, start]
-    hosts.require_equal(files.json_digest(shared), "their config, data or workdir")
+    if jax.process_count() > 1:
+        _require_hosts_alike(config, prepared, start)
     state = _first_state(prepared, saved)
     with run_folder.claim(folder, settings, prepared.fingerprints):
         if checkpoint.steps(folder / checkpoint.LATEST) != saved:

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.metadata
 import shutil
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from stance_jax.training import step as step_lib
 from stance_jax.training.step import State
 
 METRICS_FILE = "metrics.jsonl"
+_SHARING_SECONDS = 70
 _CHECKPOINTS = (checkpoint.BEST, checkpoint.LATEST, checkpoint.FROZEN)
 _STUDY_FILES = ("report.md", "results.json")
 _PACKAGES = ("stance_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "transformers")
@@ -64,6 +66,15 @@ def _release_if_unused(folder: Path) -> None:
             shutil.rmtree(folder / name, ignore_errors=True)
 
 
+def _comes_into_view(path: Path) -> bool:
+    """NFS remembers for up to a minute that a file was absent."""
+    for _ in range(_SHARING_SECONDS):
+        if path.exists():
+            return True
+        time.sleep(1)
+    return False
+
+
 def record(folder: Path, settings: Mapping[str, Any], data: Mapping[str, str]) -> None:
     """Writes what the run is, or checks it against what is written. Hold the folder meanwhile."""
     require_same_run(folder, settings, data)
@@ -84,7 +95,7 @@ def claim(folder: Path, settings: Mapping[str, Any], data: Mapping[str, str]) ->
                 if not files.is_bucket(folder):
                     held.callback(_release_if_unused, folder)
         with hosts.failing_together():
-            if not (folder / RUN_FILE).exists():
+            if not _comes_into_view(folder / RUN_FILE):
                 raise StanceError(f"{folder} is not shared by all hosts. Name one that is.")
         yield
 

@@ -28,6 +28,8 @@ _CPU_WORK_PER_SHAPE = 60 * 16 * 768**2  # Sixty steps of 16 examples, on a base-
 class StanceCourse(Course):
     """Trains the whole classifier on labelled examples."""
 
+    wide_rows = True  # Dropout masks follow the rows' width, so a run keeps the rule it began with.
+
     def __init__(self, config: ConfigDict, blueprint: Blueprint, datasets: Sequence[Dataset]):
         self.blueprint, self.datasets = blueprint, datasets
         task, settings = blueprint.task, config.train
@@ -88,6 +90,7 @@ class StanceCourse(Course):
             texts,
             self.config.train.accumulate,
             self._shapes_worth_compiling(),
+            self.wide_rows,
         )
         shares = map(sharding.own_share, layouts)
         return pipeline.batches(shares, tokens, features, self.config.data.tf_data)

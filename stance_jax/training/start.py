@@ -100,8 +100,8 @@ def prepare_datasets(
     saved: Path | None,
 ) -> Prepared:
     """From a `saved` step the run resumes, and needs nothing of the model it started from."""
+    stored = checkpoint.read_manifest(saved) if saved else {"wide_rows": True}
     if saved:
-        stored = checkpoint.read_manifest(saved)
         blueprint = Blueprint.from_manifest(stored)
         started_from, first_weights = stored.get("started_from", config.model.encoder), {}
     else:
@@ -109,12 +109,10 @@ def prepare_datasets(
         blueprint = start.blueprint(config, datasets)
         started_from, first_weights = start.name, start.first_weights(blueprint, config.seed)
     manifest = blueprint.manifest(config.to_dict(), list(fingerprints))
-    return Prepared(
-        course_for(config, blueprint, datasets),
-        manifest | {"started_from": started_from},
-        fingerprints,
-        first_weights,
-    )
+    course = course_for(config, blueprint, datasets)
+    course.wide_rows = stored.get("wide_rows", False)
+    manifest |= {"started_from": started_from, "wide_rows": course.wide_rows}
+    return Prepared(course, manifest, fingerprints, first_weights)
 
 
 def prepare(config: ConfigDict, saved: Path | None) -> Prepared:

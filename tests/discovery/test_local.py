@@ -23,7 +23,9 @@ def test_variants_are_grouped_and_opposites_are_not():
     alike = [
         ["#MeToo", "me too", "MeToo."],
         ["lockdown", "Lockdowns", "the lock-down"],
-        ["Disney-Fox deal", "Fox and Disney's deal"],
+        ["Disney-Fox deal", "Disney and Fox's deal"],
+        *([name] for name in ("cats chase dogs", "dogs chase cats", "AIDS", "aid", "C#", "Plan A")),
+        *([name] for name in ("plans", "Prop 1.5", "Prop 15")),
         ["no lockdown"],
         ["C++"],
         ["C"],

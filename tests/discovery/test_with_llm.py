@@ -70,6 +70,8 @@ def test_two_steps_ask_about_the_generated_target(discover, llm):
         (completion(GOOD, "length"), "reply cut off", GOOD),
         (completion(GOOD, "content_filter"), "filtered by the server", GOOD),
         (failure(400, "exceeds the maximum context length"), "too long for the model", "exceeds"),
+        (failure(403, "Your input was flagged."), "filtered by the server", "flagged"),
+        (completion("Target: x, Stance: FAVOR", "error"), "reply broken off", "Target"),
         (failure(503, "busy", SOON), "server error 503", "busy"),
         ((200, "<html>", {}), "reply is no chat completion", ""),
         ((200, {"choices": []}, {}), "reply is no chat completion", ""),
@@ -137,6 +139,13 @@ def test_a_server_that_fails_every_row_stops_the_run(discover, llm):
     llm.answer = lambda request: failure(400, "roles must alternate")
     result = discover(map(str, range(100)), llm_concurrency=1)
     assert_refused(result, "25 rows in a row", "roles must alternate")
+
+
+def test_scattered_failures_are_asked_again_and_stop_no_rerun(discover, llm):
+    llm.answer = lambda request: completion("") if asked(request)[-1] in "02468" else GOOD
+    for requests in 60, 90:
+        assert discover(map(str, range(60)), llm_concurrency=1).status == 0
+        assert len(llm.requests) == requests
 
 
 def test_a_reasoning_model_is_asked_in_its_own_terms(discover, llm):

@@ -44,6 +44,8 @@ def test_a_run_resumes_without_the_model_it_started_from():
     changes = {"data.dir": "data", "data.datasets": "sample_debates,sample_news", "train.steps": 4}
     assert stance_jax.train(make_tiny("mole", "tiny", changes), "mole")["best_step"] == 4
     assert [line["step"] for line in logged(Path("mole"))] == [line["step"] for line in before]
+    losses = [line["loss"] for line in logged(Path("mole"))]
+    assert losses == pytest.approx([line["loss"] for line in before], rel=1e-5)
 
 
 def test_prepared_data_is_read_as_it_is():

@@ -22,6 +22,12 @@ from stance_jax.prompting.open_target import Prompts
         "Target: <guns, knives>, Stance: <AGAINST>",
         "Target:\nguns, knives\nStance:\nAGAINST (the writer wants a ban)",
         "guns, knives, AGAINST",
+        "Here is the target and stance:\n\nTarget: guns, knives, Stance: AGAINST",
+        "Final answer: Target: guns, knives, Stance: AGAINST<|im_end|>",
+        '{"target": "guns, knives", "stance": "AGAINST", "sentiment": "positive"}',
+        "{'target': 'guns, knives', 'stance': 'AGAINST'}",
+        "1. Target: guns, knives 2. Stance: AGAINST. None of the claims support it.",
+        "[THINK]Stance: FAVOR[/THINK]Target: guns, knives, Stance: AGAINST",
     ],
 )
 def test_each_way_of_answering_is_read(reply):
@@ -62,7 +68,13 @@ def test_an_unfinished_or_empty_answer_gives_nothing(reply):
         ("Target: the U.S.", "the U.S."),
         ("#MeToo\n\nThe text is about a movement.", "#MeToo"),
         ("I'm sorry, but I cannot help.", ""),
-        ("Here is the topic:\nguns", ""),
+        ("I\u2019m unable to help with that.", ""),
+        ("Target: <target>", ""),
+        ("N/A", ""),
+        ("Immigration", "Immigration"),
+        ("Sure!\nHere is the topic:\nguns", "guns"),
+        ("The target is gun control.", "gun control"),
+        ("Topic: guns", "guns"),
         ("word " * 30, ""),
     ],
 )

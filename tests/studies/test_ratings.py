@@ -50,7 +50,8 @@ def test_majorities_distribution_and_agreement(cli, folder):
 def test_a_blank_is_counted_and_a_bad_score_is_refused(cli, folder):
     assert_refused(cli("ratings", input=folder), "Fill the sheets in")
     fill(folder, lambda rows: [rows[0] | {"score": ""}, *rows[1:]])
-    assert ratings.read(folder)["items_left_out"] == 1
+    assert ratings.read(folder)["rows_left_out"] == 1
+    assert {one["rows"] for one in ratings.read(folder)["groups"]["all"].values()} == {7}
     fill(folder, lambda rows: [rows[0] | {"score": "2"}, *rows[1:]])
     assert_refused(cli("ratings", input=folder), "rater_1.csv, row 2", "'2'")
 

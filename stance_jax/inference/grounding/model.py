@@ -78,7 +78,7 @@ class GroundedModel:
         if not target.strip():
             return "empty explanation" if self.task == "vague_text" else "empty entity"
         try:
-            as_post(text, target, author, event, time)
+            self.as_post(text, target, author, event, time)
         except (ValueError, OverflowError):
             return "time not written like 2020-06-01"
         return OK
@@ -103,7 +103,7 @@ class GroundedModel:
     def decide(self, probabilities: np.ndarray) -> list[str]:
         return [self.labels[i] for i in probabilities.argmax(1)]
 
-
-def as_post(text: str, target: str, author: str, event: str, time: str) -> Post:
-    when = context_lib.moment(time) if time.strip() else ""
-    return Post(text, target.strip(), "", author.strip(), event.strip(), when)
+    def as_post(self, text: str, target: str, author: str, event: str, time: str) -> Post:
+        reads_time = time.strip() and self.config["context"]["family"] in GRAPH_FAMILIES
+        when = context_lib.moment(time) if reads_time else ""
+        return Post(text, target.strip(), "", author.strip(), event.strip(), when)

@@ -7,7 +7,7 @@ from typing import Any
 from stance_jax.data.tables import Table, cell_text
 from stance_jax.inference import table_job
 from stance_jax.inference.grounding import model as model_lib
-from stance_jax.inference.grounding.model import GroundedModel, as_post
+from stance_jax.inference.grounding.model import GroundedModel
 from stance_jax.inference.predictor import as_rows
 from stance_jax.records import OK, Prediction
 
@@ -39,7 +39,9 @@ class GroundedPredictor:
         model = self._model
         rows = as_rows(texts, entity=targets, author=authors, event=events, time=times)
         statuses = [model.status(*row) for row in rows]
-        ready = [as_post(*row) for row, status in zip(rows, statuses, strict=True) if status == OK]
+        ready = [
+            model.as_post(*row) for row, status in zip(rows, statuses, strict=True) if status == OK
+        ]
         flags, probabilities = model.score(ready)
         model_lib.report_gaps(flags.sum(0))
         made = (
@@ -61,7 +63,9 @@ def label_table(
         window=_WINDOW,
         read=lambda row: tuple("" if i is None else cell_text(row.cells[i]) for i in places),
         status=model.status,
-        score=lambda rows, on_progress: model.score([as_post(*row) for row in rows], on_progress),
+        score=lambda rows, on_progress: model.score(
+            [model.as_post(*row) for row in rows], on_progress
+        ),
         decide=model.decide,
         report=model_lib.report_gaps,
     )

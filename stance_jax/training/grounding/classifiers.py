@@ -1,7 +1,7 @@
 """The classifiers of Pujari et al.'s Tables 2 and 3, and a cross-encoder."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +95,21 @@ def _cross_encoder(
     return start.prepare_datasets(config, [Dataset(label_set, train_rows, dev_rows)], {}, saved)
 
 
+def _report_undescribed(posts: Sequence[Post], context: Context, family: str) -> None:
+    described: dict[str, Callable[[Post], str]] = {}
+    if family == "bio":
+        described = {"author has no bio": lambda post: context.author(post).bio}
+    elif family not in ("none", "cross_encoder"):
+        described = {
+            "author has no page": lambda post: context.author(post).page,
+            "event has no page": lambda post: context.event(post).page,
+            "entity has no page": lambda post: context.entity(post).page,
+        }
+    for gap, description in described.items():
+        if count := sum(not description(post) for post in posts):
+            log.info(f"Rows whose {gap}, and is read by name: {count} of {len(posts)}.")
+
+
 def prepare(config: ConfigDict, saved: Path | None) -> Prepared:
     data, store = config.data, DataStore(config.data.dir, config.data.manual_dir)
     source = Source.open(store, data.datasets, config.task.name)
@@ -114,6 +129,7 @@ def prepare(config: ConfigDict, saved: Path | None) -> Prepared:
         )
         prepared = _on_frozen_vectors(config, reader, given, train, dev)
     model_lib.report_gaps(model_lib.gaps([*train, *dev], config.to_dict(), context, reader).sum(0))
+    _report_undescribed([*train, *dev], context, config.context.family)
     name, stored = source.choice.name, context.to_dict()
     return dataclasses.replace(
         prepared,
