@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from stance_jax import files
 from stance_jax.errors import StanceError, first_line
 from stance_jax.models.pretrained import Pretrained
 from stance_jax.records import well_formed
@@ -16,6 +17,7 @@ from stance_jax.records import well_formed
 _CHARACTERS_PER_TOKEN = 8  # Twice what English needs; a shortfall is noticed and made good.
 _TEXTS_PER_CALL = 4096
 _FEWEST_TEXT_TOKENS = 16
+_CLASSES = {"bert": "BertTokenizer", "roberta": "RobertaTokenizer"}
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,28 @@ def _share_room(text: int, target: int, room: int, keep_target: bool) -> tuple[i
     return text, room - text
 
 
+def _tokenizer_class(folder: Path) -> Any:
+    """AutoTokenizer imports PyTorch where that is installed, which costs seconds and memory."""
+    import transformers  # Slow to import.
+
+    paths = (folder / name for name in ("config.json", "tokenizer_config.json"))
+    settings = [files.read_json(path) for path in paths if path.is_file()]
+    named = {
+        s["tokenizer_class"].removesuffix("Fast") for s in settings if s.get("tokenizer_class")
+    }
+    named |= {_CLASSES.get(s["model_type"]) for s in settings if "model_type" in s}
+    is_plain = len(named) == 1 and named <= {*_CLASSES.values()}
+    return getattr(transformers, named.pop() if is_plain else "AutoTokenizer")
+
+
 class Tokenizer:
     """Joins the two sides of a pair itself, so that a repeated side is tokenized only once."""
 
     def __init__(self, folder: Path, vocabulary: int, token_types: int):
-        from transformers import AutoTokenizer  # Slow to import.
-
         try:
-            self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            self._tokenizer = _tokenizer_class(folder).from_pretrained(
+                folder, trust_remote_code=False
+            )
         except Exception as error:  # The tokenizers library raises a bare Exception.
             raise StanceError(
                 f"The tokenizer in {folder} cannot be read ({first_line(error)}). "

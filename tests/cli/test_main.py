@@ -14,7 +14,7 @@ REPORT_IMPORTS = """
 import sys
 from stance_jax.cli import main
 status = main.run(sys.argv[1:])
-print("imported:", *(m for m in ("jax", "tensorflow", "transformers") if m in sys.modules))
+print("imported:", *(m for m in ("jax", "tensorflow", "transformers", "torch") if m in sys.modules))
 sys.exit(status)
 """
 
@@ -35,7 +35,7 @@ def test_help_shows_that_commands_flags_and_imports_nothing_heavy(command):
     assert "--logtostderr" not in printed
 
 
-def test_predict_never_imports_tensorflow(mole_run, posts, tmp_path):
+def test_predict_imports_neither_tensorflow_nor_torch(mole_run, posts, tmp_path):
     flags = [f"--model={mole_run}", f"--input={posts}", f"--output={tmp_path / 'out.parquet'}"]
     assert heavy_imports("predict", *flags)[1] == ["jax", "transformers"]
 

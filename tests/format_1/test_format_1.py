@@ -1,6 +1,6 @@
 """What users stored in format 1 opens in every later version. Never regenerate these files.
 
-The archive holds tiny random models, trained on the model-written sample, and that sample prepared.
+The archives hold tiny random models, trained on the model-written sample, and that sample prepared.
 """
 
 import json
@@ -21,18 +21,23 @@ EXPECTED = json.loads((Path(__file__).parent / "expected.json").read_text())
 
 @pytest.fixture(autouse=True)
 def stored(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).parent / "stored.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    for path in Path(__file__).parent.glob("*.tar.xz"):
+        with tarfile.open(path) as archive:
+            archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("run", ["mole", "fitted", "same_side_bi"])
+@pytest.mark.parametrize("run", ["mole", "fitted", "same_side_bi", "universal", "grounded"])
 def test_a_run_predicts_as_it_did(run):
     model, inputs = stance_jax.load(run), (EXPECTED["texts"], EXPECTED["target"])
     if run == "same_side_bi":
         predictions = model.compare(*inputs)
+    elif run == "grounded":
+        context = {"authors": "river_trust", "events": "dam", "times": "2024-06-01"}
+        predictions = model.predict(EXPECTED["texts"], "the dam", **context)
     else:
-        predictions = model.predict(*inputs, ["pro", "con"] if run == "mole" else None)
+        labels = {"mole": ["pro", "con"], "universal": ["endorse", "refute"]}.get(run)
+        predictions = model.predict(*inputs, labels)
     for prediction, expected in zip(predictions, EXPECTED[run], strict=True):
         assert prediction.probabilities == pytest.approx(expected, abs=1e-6)
 
@@ -54,3 +59,7 @@ def test_prepared_data_is_read_as_it_is():
     assert [example[:3] for example in examples] == [
         (r["text"], r["target"], r["label"]) for r in rows
     ]
+
+
+def test_filled_rating_sheets_are_read(cli):
+    assert json.loads(cli("ratings", input="sheets").out)["groups"]["all"]["mine"]["mean"] == 0.5

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import tensorboardX  # noqa: F401
-from transformers import AutoTokenizer, RobertaTokenizer  # noqa: F401
+from transformers import RobertaTokenizer  # noqa: F401
 
 import stance_jax.data.builders
 import stance_jax.training.start  # noqa: F401
