@@ -12,7 +12,7 @@ from stance_jax.errors import StanceError, first_line
 
 _HEARTBEAT_SECONDS = 60  # How long a silent peer is waited for.
 _MESSAGE_BYTES = 2048
-_LOST_PEER = re.compile("gloo|nccl|connection|unavailable|deadline_exceeded|heartbeat", re.I)
+_LOST_PEER = re.compile("gloo|nccl|by peer|barrier|heartbeat", re.I)
 
 
 def join(coordinator: str, count: int, index: int) -> None:
@@ -85,10 +85,12 @@ def failing_together() -> Iterator[None]:
 def reporting_lost_peers() -> Iterator[None]:
     try:
         yield
-    except (jax.errors.JaxRuntimeError, ValueError) as error:
-        if not (jax.distributed.is_initialized() and _LOST_PEER.search(str(error))):
+    except (jax.errors.JaxRuntimeError, ValueError, StanceError) as error:
+        # A save that was waiting for the peer has already been reported as a failed save.
+        cause = error.__cause__ if isinstance(error, StanceError) else error
+        if not (jax.distributed.is_initialized() and cause and _LOST_PEER.search(str(cause))):
             raise
         raise StanceError(
-            f"Another host has failed or cannot be reached ({first_line(error)}). Earlier "
+            f"Another host has failed or cannot be reached ({first_line(cause)}). Earlier "
             "checkpoints are intact: run the same command on every host to go on."
         ) from error

@@ -10,7 +10,8 @@ from stance_jax.data.packing import SLOTS_PER_ROW, Layout, fill_rows, lay_out, r
 from stance_jax.data.tokens import Tokens
 
 _MOST_SHAPES = 4
-_SAMPLED_BATCHES = 256
+_SAMPLED_BATCHES = 256  # To which the shapes are fitted.
+_CHECKED_BATCHES = 4096  # Which the largest shape is sure to hold.
 _WIDER_ROWS = (32, 64, 96, 128, 192, 256)  # Tried in training, besides the longest text's.
 _NARROWEST_ROW = 128  # In inference.
 _ATTENTION_BREAK_EVEN = 2000  # The row width at which attention costs as much as all the rest.
@@ -112,11 +113,14 @@ def training_layouts(
     size = math.ceil(batch_size / parts)
     stride = math.ceil(size * texts / 32)
     # Always from the run's start, so that a resumed run has the same shapes.
-    sample = [tokens.lengths[one] for one, _ in itertools.islice(in_parts(0), _SAMPLED_BATCHES)]
-    width, counts = _fitted_shapes(sample, int(tokens.lengths.max()), stride, shapes, may_widen)
+    sample = [tokens.lengths[one] for one, _ in itertools.islice(in_parts(0), _CHECKED_BATCHES)]
+    width, counts = _fitted_shapes(
+        sample[:_SAMPLED_BATCHES], int(tokens.lengths.max()), stride, shapes, may_widen
+    )
+    counts[-1] = round_up(max(len(fill_rows(one, width)) for one in sample), stride)
     for sequences, is_real in in_parts(steps.start):
         rows = fill_rows(tokens.lengths[sequences], width)
-        unforeseen = round_up(len(rows), 4 * stride)  # For a batch larger than any sampled.
+        unforeseen = round_up(len(rows), 4 * stride)  # For a batch larger than any checked.
         count = next((count for count in counts if count >= len(rows)), unforeseen)
         shape = round_up(count, devices), width
         layout = lay_out(rows, sequences, tokens, shape, round_up(size, devices) * texts)

@@ -27,7 +27,7 @@ from stance_jax.sharding import REPLICATED, Placement
 from stance_jax.tasks import stance
 from stance_jax.tasks.stance import StanceTask
 
-_TOKENS_PER_BATCH = {"cpu": 1024}
+_TOKENS_PER_BATCH = {"cpu": 512}  # Larger batches ran slower in benchmarks/speed.
 _TOKENS_PER_ACCELERATOR_BATCH = 16384
 _BATCHES_IN_FLIGHT = 2
 

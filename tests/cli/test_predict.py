@@ -14,16 +14,17 @@ LABELS = ["favor", "against", "none"]
 KILLED_AT_THIRD_WINDOW = """
 import os, signal
 from stance_jax.cli import main
-from stance_jax.inference import journal, table_job
+from stance_jax import cache
+from stance_jax.inference import table_job
 
 table_job._MOST_ROWS = table_job._FEWEST_ROWS = 16
-add, calls = journal.Journal.add, []
+add, calls = cache.Rows.add, []
 def add_or_die(self, results):
     calls.append(1)
     if len(calls) == 3:
         os.kill(os.getpid(), signal.SIGKILL)
     add(self, results)
-journal.Journal.add = add_or_die
+cache.Rows.add = add_or_die
 main.main()
 """
 

@@ -73,9 +73,8 @@ def test_two_processes_stop_together_resume_and_report_a_lost_peer(
     assert_same_run(tmp_path / "whole", two_dataset_run)
     assert result.returncode != 0
     assert "error: Another host has failed" in result.stderr, result.stderr
-    survivor = checkpoint.locate(tmp_path / "broken")
-    expected = two_dataset_run / "checkpoints" / "4" if survivor.name == "4" else survivor
-    assert probabilities(survivor) == pytest.approx(probabilities(expected), abs=1e-4)
+    expected = probabilities(two_dataset_run / "checkpoints" / "4")
+    assert probabilities(tmp_path / "broken") == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_run_that_is_killed_often_equals_an_unbroken_one(arguments, two_dataset_run, tmp_path):

@@ -15,8 +15,7 @@ from stance_jax.models import params
 from stance_jax.records import inputs_of
 from stance_jax.tasks import contrastive
 from stance_jax.training import stance_courses
-from stance_jax.training.recipe import read_dataset
-from stance_jax.training.start import Start
+from stance_jax.training.start import Start, read_dataset
 from tests import tiny
 from tests.helpers import (
     as_matrix,
