@@ -1,7 +1,9 @@
 """Defaults that must be in place before the libraries start. A user's own settings win."""
 
+import ctypes
 import importlib.util
 import os
+import platform
 from pathlib import Path
 
 
@@ -23,3 +25,9 @@ def enable_compilation_cache() -> None:
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what was freed between blocks that live on, such as a model's weights."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

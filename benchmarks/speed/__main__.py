@@ -52,7 +52,7 @@ def _row(work: Work, name: str, result: Result, ours: Result, matmul_rate: float
         f"{median:.1f}",
         f"{median / statistics.median(ours.seconds):.2f}",
         f"{max(result.first_seconds - median, 0):.0f}" if result.first_seconds else "-",
-        f"{result.peak_bytes / 1e9:.1f}",
+        f"{result.peak_bytes / 1e9:.2f}",
         f"{work.flops / median / matmul_rate:.0%}" if work.flops else "-",
         f"{result.busy:.0%}" if result.busy else "-",
     ]

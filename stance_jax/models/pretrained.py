@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
-import jax.numpy as jnp
+import jax
 import numpy as np
 import safetensors
 
-from stance_jax import files
+from stance_jax import environment, files
 from stance_jax.errors import StanceError, first_line, unknown
 from stance_jax.models import params, weight_names
 from stance_jax.models.architecture import Architecture
@@ -165,7 +165,7 @@ class _Tensors:
         # Opened anew, so that the pages already read do not stay mapped beside their copies.
         with safetensors.safe_open(path, "numpy") as stored:
             tensor = stored.get_tensor(stored_name).astype(np.float32, copy=False)
-        return jnp.asarray(tensor.T if transposed else tensor)
+        return jax.device_put(tensor.T if transposed else tensor).block_until_ready()
 
 
 def _some(names: Iterable[str]) -> str:
@@ -221,4 +221,5 @@ def load(name: str) -> Pretrained:
                 f"{theirs} in {folder} has shape {tensors.shapes[theirs]}, which does not fit "
                 "config.json. Check that both belong to one model."
             )
+    environment.return_freed_memory()
     return Pretrained(folder, config, loaded, labels, _max_length(folder, config))
