@@ -100,7 +100,7 @@ def test_the_contrastive_loss_is_the_squared_error_of_the_cosine(bert, recipe, c
     blueprint = start.blueprint(config, [dataset])
     course = stance_courses.course_for(config, blueprint, [dataset])
     batch = next(course.batches(0))
-    weights = start.state(blueprint, 0).params
+    weights = start.first_weights(blueprint, 0)
     ours = course.loss(params.bind(blueprint.architecture, weights), batch, None)["loss"]
 
     reference = SentenceTransformer(str(bert), device="cpu")
