@@ -3,8 +3,9 @@
 import contextlib
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from stance_jax.errors import StanceError
 
@@ -28,6 +29,20 @@ class Rows:
     def add(self, results: Iterable[tuple[bytes, bytes]]) -> None:
         with self._turn(), self._database:
             self._database.executemany("INSERT OR IGNORE INTO rows VALUES (?, ?)", sorted(results))
+
+    def results(
+        self,
+        keys: Sequence[bytes],
+        inputs: Sequence[Any],
+        compute: Callable[[list[Any]], Iterable[bytes]],
+    ) -> list[bytes]:
+        """Each input's result. Those not yet stored are computed once each, and stored."""
+        known = self.find(list(set(keys)))
+        if new := {key: one for key, one in zip(keys, inputs, strict=True) if key not in known}:
+            fresh = dict(zip(new, compute(list(new.values())), strict=True))
+            self.add(fresh.items())
+            known |= fresh
+        return [known[key] for key in keys]
 
     def _turn(self) -> contextlib.AbstractContextManager:
         return contextlib.nullcontext()

@@ -36,13 +36,10 @@ def resumable(
     def findings() -> Iterator[Finding]:
         while window := list(itertools.islice(rows, _WINDOW)):
             keys = [journal.key(*row) for row in window]
-            known = done.find(keys)
-            if new := {key: row for key, row in zip(keys, window, strict=True) if key not in known}:
-                found = (json.dumps(one).encode() for one in find(list(new.values())))
-                fresh = dict(zip(new, found, strict=True))
-                done.add(fresh.items())
-                known |= fresh
-            yield from (Finding(*json.loads(known[key])) for key in keys)
+            found = done.results(
+                keys, window, lambda new: (json.dumps(f).encode() for f in find(new))
+            )
+            yield from (Finding(*json.loads(stored)) for stored in found)
 
     with journal.opened(output, files.json_digest(settings), files.file_digest(table.path)) as done:
         yield findings()

@@ -23,8 +23,8 @@ def split_hashtags(text: str) -> str:
 @functools.lru_cache(2**16)
 def _singular(word: str) -> str:
     """Only plurals in -s, as the lemmatiser turns "media" into "medium"."""
-    lemma = simplemma.lemmatize(word, "en").lower()
-    return lemma if word.endswith("s") and len(word) > 3 else word
+    may_be_plural = word.endswith("s") and len(word) > 3
+    return simplemma.lemmatize(word, "en").lower() if may_be_plural else word
 
 
 def content_words(target: str) -> list[str]:

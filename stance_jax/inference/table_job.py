@@ -75,16 +75,15 @@ class _Job:
 
     def _results(self, inputs: list[Cells]) -> np.ndarray:
         """For each input: its flags, then its probabilities."""
-        keys = [journal.key(*cells) for cells in inputs]
-        known = self._done.find(list(set(keys)))
-        new = {key: cells for key, cells in zip(keys, inputs, strict=True) if key not in known}
-        flags, scores = self._labeller.score(list(new.values()), lambda n: self._bar.update(int(n)))
-        results = np.column_stack([flags, scores.round(_DECIMALS)])
-        fresh = dict(zip(new, (row.tobytes() for row in results), strict=True))
-        self._done.add(fresh.items())
-        known |= fresh
-        flat = np.frombuffer(b"".join(known[key] for key in keys))
-        return flat.reshape(len(keys), results.shape[1])
+        labeller = self._labeller
+
+        def compute(new: list[Cells]) -> Iterator[bytes]:
+            flags, scores = labeller.score(new, lambda n: self._bar.update(int(n)))
+            return (row.tobytes() for row in np.column_stack([flags, scores.round(_DECIMALS)]))
+
+        found = self._done.results([journal.key(*cells) for cells in inputs], inputs, compute)
+        flat = np.frombuffer(b"".join(found))
+        return flat.reshape(len(inputs), labeller.flags + len(labeller.labels))
 
 
 def run(labeller: Labeller, table: Table, output: Path) -> None:

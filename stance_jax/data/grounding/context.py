@@ -182,7 +182,15 @@ class Context:
         return self.entities.get(key_of(post.target)) or Entity(post.target)
 
     def members(self, party: str) -> list[Author]:
-        return [a for a in self.authors.values() if a.party and key_of(a.party) == key_of(party)]
+        return self._by_party.get(key_of(party), [])
+
+    @functools.cached_property
+    def _by_party(self) -> dict[str, list[Author]]:
+        found: dict[str, list[Author]] = {}
+        for author in self.authors.values():
+            if author.party:
+                found.setdefault(key_of(author.party), []).append(author)
+        return found
 
     def before(self, post: Post, count: int) -> Sequence[Earlier]:
         """The author's latest posts from strictly before this one. With no time there are none."""
@@ -208,8 +216,8 @@ def mentions(entity: Entity) -> re.Pattern[str]:
     return re.compile(rf"(?<!\w)(?:{either or '(?!)'})(?!\w)", re.I)
 
 
-def report_gaps(counts: Sequence[float], rows: str = "Rows") -> None:
+def report_gaps(counts: Sequence[float]) -> None:
     for gap, count in zip(GAPS, counts, strict=True):
         if count:
             effect = "read without earlier posts" if gap == GAPS[-1] else "read by its name alone"
-            log.warning(f"{rows} with {gap}, {effect}: {int(count)}.")
+            log.warning(f"Rows with {gap}, {effect}: {int(count)}.")
