@@ -11,7 +11,8 @@ from stance_jax.data.catalog import Choice
 from stance_jax.errors import StanceError, unknown
 from stance_jax.inference import evaluation, name_vectors
 from stance_jax.inference.loading import open_model
-from stance_jax.records import split_names
+from stance_jax.inference.network import Network
+from stance_jax.records import Example, split_names
 from stance_jax.studies import markdown, paper
 from stance_jax.studies.study import Job, Outcome, Study, entry, seeds, selection
 
@@ -41,8 +42,24 @@ def _folds(study: Study) -> list[Fold]:
     return folds
 
 
+def reports(
+    network: Network, choice: Choice, rows: Sequence[Example], is_held_out: bool
+) -> dict[str, dict[str, Any]]:
+    """The plain scores, and for a held-out dataset also those with balancing."""
+    vectors = name_vectors.from_encoder(network)
+    readout, _ = evaluation.readout_for(network, choice.spec.label_set, "weak", vectors)
+    probabilities = readout.probabilities(evaluation.log_probs(network, readout, rows, choice.name))
+    variants = {"": probabilities}
+    if is_held_out:  # Divides out how much the model likes each label on these unlabelled texts.
+        variants[BALANCED] = probabilities / (probabilities.mean(0) + 1e-12)
+    gold, labels = [row.label for row in rows], readout.labels
+    return {
+        mark: metrics.report(metrics.confusion(gold, readout.decide(p), labels), labels)
+        for mark, p in variants.items()
+    }
+
+
 def _run(study: Study, system: str, fold: Fold, seed: int) -> dict[str, dict[str, Any]]:
-    """By dataset: the plain scores, and for a held-out one also those with balancing."""
     seen = ",".join(choice.name for choice in study.datasets if choice not in fold)
     recipe = study.recipe(
         "universal" if system == UNTRAINED else system, {"seed": seed, "data.datasets": seen}
@@ -53,25 +70,12 @@ def _run(study: Study, system: str, fold: Fold, seed: int) -> dict[str, dict[str
     else:
         without = "+".join(choice.spec.name for choice in fold) or _NOTHING
         model = open_model(study.trained(f"{system}/without_{without}/seed{seed}", recipe))
-    network, found = model.network, {}
+    found = {}
     for choice in fold or study.datasets:
-        label_set, rows = choice.spec.label_set, study.read(choice, study.config.study.split)
-        readout, _ = evaluation.readout_for(
-            network, label_set, "weak", name_vectors.from_encoder(network)
-        )
-        probabilities = readout.probabilities(
-            evaluation.log_probs(network, readout, rows, choice.name)
-        )
-        variants = {"": probabilities}
-        if fold:  # Divides out how much the model likes each label on these unlabelled texts.
-            variants[BALANCED] = probabilities / (probabilities.mean(0) + 1e-12)
-        gold = [row.label for row in rows]
+        rows = study.read(choice, study.config.study.split)
         found[choice.name] = {
-            mark: metrics.report(
-                metrics.confusion(gold, readout.decide(p), readout.labels), readout.labels
-            )
-            | {"encoder": recipe.model.encoder}
-            for mark, p in variants.items()
+            mark: report | {"encoder": recipe.model.encoder}
+            for mark, report in reports(model.network, choice, rows, bool(fold)).items()
         }
     return found
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from stance_jax.data.pipeline import Batch
 from stance_jax.errors import StanceError
-from stance_jax.models.architecture import Architecture
+from stance_jax.models.architecture import Architecture, Outputs
 from stance_jax.models.attention import MASKED
 from stance_jax.models.dropout import Key
 from stance_jax.models.encoder import EncoderConfig
@@ -41,17 +41,21 @@ class StanceLoss:
     adversary_weight: float
 
     def __call__(self, model: Mole, batch: Batch, key: Key) -> dict[str, jax.Array]:
-        outputs, features = model(batch.packed, key), batch.features
+        return self.terms(model.architecture, model(batch.packed, key), batch.features)
+
+    def terms(
+        self, architecture: Architecture, outputs: Outputs, features: Mapping[str, jax.Array]
+    ) -> dict[str, jax.Array]:
         # With the prior added in training, the logits themselves are those of balanced labels.
         prior, mask = features.get("log_prior", 0.0), features["label_mask"]
         log_probs = branch_log_probs(outputs.logits + prior, mask)
         loss = cross_entropy(mix(log_probs), features["label"])
         terms = {}
-        if model.architecture.domains:
+        if architecture.domains:
             own = jnp.take_along_axis(log_probs, features["domain"][None, :, None], axis=0)[0]
             terms = {"mixture": loss, "expert": cross_entropy(own, features["label"])}
             loss = self.mixture_weight * loss + (1 - self.mixture_weight) * terms["expert"]
-        if groups := model.architecture.groups:  # What a label that was never seen will rely on.
+        if groups := architecture.groups:  # What a label that was never seen will rely on.
             by_group = mix(branch_log_probs(outputs.logits[..., np.array(groups)] + prior, mask))
             terms["group"] = cross_entropy(by_group, features["label"])
             loss = (loss + terms["group"]) / 2

@@ -1,0 +1,200 @@
+"""Tries changes to `universal` one at a time, on dev splits only.
+
+python -m benchmarks.universal_trials --output=docs/results/universal_trials.json --manual_dir=raw
+
+Scores already in the output are kept, so the trials can be run a few at a time.
+"""
+
+import argparse
+import collections
+import dataclasses
+import itertools
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+import stance_jax
+from stance_jax import files
+from stance_jax.data.batches import BlendedPlan
+from stance_jax.data.pipeline import Batch
+from stance_jax.data.store import DataStore
+from stance_jax.inference.network import Network
+from stance_jax.models.attention import MASKED
+from stance_jax.models.dropout import Key
+from stance_jax.models.mole import Mole
+from stance_jax.records import Dataset, Example, LabelSet, split_names
+from stance_jax.studies import transfer
+from stance_jax.studies.study import entry
+from stance_jax.tasks.stance import StanceLoss
+from stance_jax.training import loop, step
+from stance_jax.training.stance_courses import StanceCourse
+from stance_jax.training.start import Start
+
+HELD_OUT = ("perspectrum", "emergent", "semeval2016t6", "wtwt", "argmin")
+_CLAIM_WORDS = 6
+_TEMPERATURE, _CONTRASTIVE_WEIGHT = 0.1, 0.1
+
+
+def with_label_names(example: Example, label_set: LabelSet) -> Example:
+    return example._replace(text=f"({', '.join(label_set.labels)}) {example.text}")
+
+
+def with_bare_claims(example: Example, label_set: LabelSet) -> Example:
+    """A long target is likely a sentence, and so a hypothesis as it stands."""
+    is_topic = 0 < len(example.target.split()) < _CLAIM_WORDS
+    return example._replace(target=f"I support {example.target}.") if is_topic else example
+
+
+def without_head(start: Start, config: ConfigDict, datasets: Sequence[Dataset]) -> Start:
+    return dataclasses.replace(start, group_outputs={})
+
+
+def with_experts(start: Start, config: ConfigDict, datasets: Sequence[Dataset]) -> Start:
+    """Each expert starts as the last layer and takes its place, so step 0 is still the NLI model."""
+    depth, weights = start.encoder.layers - 1, dict(start.weights)
+    for i in range(len({dataset.label_set.domain for dataset in datasets}) + 1):
+        for old, new in (f"encoder.layers.{depth}.", "layer."), ("pooler.", "pooler."):
+            weights |= {
+                f"experts.{i}.{new}{name.removeprefix(old)}": weight
+                for name, weight in start.weights.items()
+                if name.startswith(old)
+            }
+    encoder = dataclasses.replace(start.encoder, layers=depth)
+    return dataclasses.replace(start, encoder=encoder, weights=weights)
+
+
+class BalancedPlan(BlendedPlan):
+    """Within a dataset each label is as likely as another, and within a label each topic."""
+
+    def __init__(self, datasets: Sequence[Dataset], batch_size: int, seed: int):
+        weights = []
+        for dataset in datasets:
+            cells = [(e.label, e.topic or e.target) for e in dataset.train]
+            rows = collections.Counter(cells)
+            topics = collections.Counter(label for label, _ in rows)
+            share = len(cells) ** 0.5 / len(topics)
+            weights += [share / topics[cell[0]] / rows[cell] for cell in cells]
+        super().__init__(np.zeros(len(weights)), batch_size, seed)
+        self._bounds = np.cumsum(weights)
+
+
+def balance(course: StanceCourse) -> None:
+    course._plan = BalancedPlan(course.datasets, course.config.train.batch_size, course.config.seed)
+
+
+class ContrastiveLoss(StanceLoss):
+    """Also draws together a batch's examples of one label group."""
+
+    def __call__(self, model: Mole, batch: Batch, key: Key) -> dict[str, jax.Array]:
+        outputs = model(batch.packed, key)
+        terms = self.terms(model.architecture, outputs, batch.features)
+        group = jnp.array(model.architecture.groups)[batch.features["label"]]
+        unit = outputs.pooled / jnp.linalg.norm(outputs.pooled, axis=1, keepdims=True)
+        others = batch.is_real & ~jnp.eye(len(group), dtype=bool)
+        nearness = jax.nn.log_softmax(jnp.where(others, unit @ unit.T / _TEMPERATURE, MASKED))
+        alike = others & (group[:, None] == group)
+        term = -jnp.sum(nearness, axis=1, where=alike) / jnp.maximum(alike.sum(1), 1)
+        return terms | {"loss": terms["loss"] + _CONTRASTIVE_WEIGHT * term}
+
+
+def contrast(course: StanceCourse) -> None:
+    course.loss = ContrastiveLoss(*dataclasses.astuple(course.blueprint.task.loss))
+
+
+class Trial(NamedTuple):
+    changes: Mapping[str, Any] = {}
+    reword: Callable[[Example, LabelSet], Example] = lambda example, label_set: example
+    restart: Callable[[Start, ConfigDict, Sequence[Dataset]], Start] = lambda start, *_: start
+    adjust: Callable[[StanceCourse], None] = lambda course: None
+    length: int = 1  # Times the usual number of tokens.
+
+
+TRIALS = {
+    "universal": Trial(),
+    "bare_claims": Trial({"task.target_template": "{target}"}, reword=with_bare_claims),
+    "label_names": Trial(reword=with_label_names),
+    "balanced_sampling": Trial({"task.label_prior": False}, adjust=balance),
+    "contrastive": Trial(adjust=contrast),
+    "experts": Trial({"model.experts": True}, restart=with_experts),
+    "longer_texts": Trial(length=2),
+    "no_nli_head": Trial(restart=without_head),
+}
+
+
+def run_trial(name: str, seed: int, flags: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    trial, config = TRIALS[name], stance_jax.get_config("universal")
+    config.update_from_flattened_dict(
+        {
+            "seed": seed,
+            "data.tf_data": False,
+            "data.max_length": flags.max_length * trial.length,
+            "train.steps": flags.steps,
+            "train.batch_size": flags.batch_size,
+            **trial.changes,
+        }
+    )
+    store = DataStore(flags.data_dir, flags.manual_dir)
+    choices = list(store.prepare(stance_jax.get_config("transfer").data.datasets))
+
+    def read(choice: Any, split: str, limit: int = 0) -> list[Example]:
+        return [trial.reword(e, choice.spec.label_set) for e in store.read(choice, split, limit)]
+
+    seen = [choice for choice in choices if choice.name not in HELD_OUT]
+    datasets = [Dataset(choice.spec.label_set, read(choice, "train")) for choice in seen]
+    start = trial.restart(Start.load(flags.encoder), config, datasets)
+    blueprint = start.blueprint(config, datasets)
+    course, first = StanceCourse(config, blueprint, datasets), start.first_weights(blueprint, seed)
+    trial.adjust(course)
+    last = loop.Loop(course).run(step.start_state(first, course.placement)).params
+
+    systems = {name: last}
+    if name == "universal":  # These two need no training of their own.
+        systems["averaged_with_start"] = {n: (first[n] + last[n]) / 2 for n in last}
+        systems["step_0"] = first
+    for (system, weights), choice in itertools.product(systems.items(), choices):
+        setting = transfer.IN_DOMAIN if choice in seen else transfer.HELD_OUT
+        rows = read(choice, "dev", flags.seen_rows if choice in seen else flags.held_out_rows)
+        reports = transfer.reports(Network(blueprint, weights), choice, rows, choice not in seen)
+        for mark, report in reports.items():
+            score = {"setting": setting, "macro_f1": report["macro_f1"], "rows": len(rows)}
+            yield entry(system + mark, choice, seed, score)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--trials", default=",".join(TRIALS))
+    parser.add_argument("--seeds", default="0,1")
+    parser.add_argument("--encoder", default="cross-encoder/nli-MiniLM2-L6-H768")
+    sizes = {"steps": 100, "batch_size": 16, "max_length": 64, "seen_rows": 150}
+    sizes["held_out_rows"] = 400
+    for flag, default in (sizes | {"data_dir": "", "manual_dir": ""}).items():
+        parser.add_argument(f"--{flag}", type=type(default), default=default)
+    flags = parser.parse_args(arguments)
+
+    changed = {flag: getattr(flags, flag) for flag in ("encoder", *sizes)}
+    devices = f"{jax.device_count()} x {jax.devices()[0].device_kind}"
+    results: dict[str, Any] = {
+        "scores": [],
+        "setup": {"changed": changed, "devices": devices, "seconds": 0},
+    }
+    if flags.output.exists():
+        results = files.read_json(flags.output)
+        if results["setup"]["changed"] != changed:
+            parser.error(f"{flags.output} was made with {results['setup']['changed']}.")
+    for seed, name in itertools.product(split_names(flags.seeds), split_names(flags.trials)):
+        if not any((s["system"], s["seed"]) == (name, int(seed)) for s in results["scores"]):
+            started = time.time()
+            results["scores"] += run_trial(name, int(seed), flags)
+            results["setup"]["seconds"] += round(time.time() - started)
+            files.write_json(flags.output, results)
+
+
+if __name__ == "__main__":
+    main()
