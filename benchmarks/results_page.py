@@ -6,14 +6,12 @@ A table stands between `<!-- NAME -->` and `<!-- end -->`. A study with no file 
 """
 
 import re
-import statistics
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
 from stance_jax import files
 from stance_jax.studies import markdown, paper, transfer
-from stance_jax.studies.markdown import NOT_MEASURED
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 _THIRTEEN = [name for name in paper.published("mole") if name not in ("snopes", "rumor", "vast")]
@@ -25,22 +23,8 @@ def _results(study: str) -> dict[str, Any]:
     return files.read_json(path) if path.exists() else {"scores": []}
 
 
-def _ours(study: str, datasets: Iterable[str] = (), key: str = "macro_f1", **wanted: Any) -> str:
-    """The mean over datasets, and its spread over seeds or repeats."""
-    runs: dict[Any, list[float]] = {}
-    datasets = list(datasets)
-    for score in _results(study)["scores"]:
-        is_wanted = wanted.items() <= score.items() and score.get(key) is not None
-        if is_wanted and (not datasets or score["dataset"] in datasets):
-            runs.setdefault(score.get("seed", score.get("repeat")), []).append(score[key])
-    whole = [statistics.fmean(run) for run in runs.values() if len(run) >= len(datasets)]
-    return markdown.mean_and_spread(whole) if whole else NOT_MEASURED
-
-
-def _theirs(figure: str, columns: Iterable[str]) -> str:
-    published = paper.published(figure)
-    values = [published.get(column) for column in columns]
-    return "-" if None in values else f"{statistics.fmean(values):.2f}"
+def _ours(study: str, datasets: Collection[str] = (), **wanted: Any) -> str:
+    return markdown.measured(_results(study)["scores"], datasets, **wanted)
 
 
 def _setup(study: str) -> str:
@@ -60,7 +44,7 @@ def _hardalov() -> str:
     rows = [
         [
             system.replace("weak", "mole, held out"),
-            _theirs(system, _THIRTEEN),
+            markdown.papers(system, _THIRTEEN),
             _ours(study, _THIRTEEN, system=system),
         ]
         for system, study in studies.items()
@@ -70,7 +54,14 @@ def _hardalov() -> str:
 
 def _universal() -> str:
     settings = transfer.IN_DOMAIN, transfer.HELD_OUT
-    rows = [["the paper's MoLE", _theirs("mole", _THIRTEEN), _theirs("weak", _THIRTEEN), "-"]]
+    rows = [
+        [
+            "the paper's MoLE",
+            markdown.papers("mole", _THIRTEEN),
+            markdown.papers("weak", _THIRTEEN),
+            "-",
+        ]
+    ]
     for system in "universal", "universal_large":
         cells = [_ours("transfer", _THIRTEEN, system=system, setting=s) for s in settings]
         rows.append(
@@ -90,7 +81,7 @@ def _reuver() -> str:
     rows = [
         [
             system,
-            _theirs(system, datasets),
+            markdown.papers(system, datasets),
             *(_ours(study, datasets, system=system) for study in ("few_shot", "few_shot_sound")),
         ]
         for system in ("pro_con/bi/nli", "same_side/cross/plain", "same_side/cross/nli")
@@ -139,7 +130,10 @@ def _pujari() -> str:
             *(
                 c
                 for t in tasks
-                for c in (_theirs(f"grounding/{s}", [t]), _ours("grounding", system=s, task=t))
+                for c in (
+                    markdown.papers(f"grounding/{s}", [t]),
+                    _ours("grounding", system=s, task=t),
+                )
             ),
         ]
         for s in systems

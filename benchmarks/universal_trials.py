@@ -56,7 +56,7 @@ def without_head(start: Start, config: ConfigDict, datasets: Sequence[Dataset]) 
 
 
 def with_experts(start: Start, config: ConfigDict, datasets: Sequence[Dataset]) -> Start:
-    """Each expert starts as the last layer and takes its place, so step 0 is still the NLI model."""
+    """Copies of the last layer take its place as experts, so step 0 is still the NLI model."""
     depth, weights = start.encoder.layers - 1, dict(start.weights)
     for i in range(len({dataset.label_set.domain for dataset in datasets}) + 1):
         for old, new in (f"encoder.layers.{depth}.", "layer."), ("pooler.", "pooler."):

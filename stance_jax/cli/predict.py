@@ -1,7 +1,8 @@
 """Labels every row of a table. After a kill, the same command goes on from where it was."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
@@ -49,11 +50,17 @@ def _refuse(values: flags.FlagValues, names: Iterable[str], kind: str) -> None:
         raise StanceError(f"--{given[0]} does not apply to {values.model}, which is {kind}.")
 
 
-def _with_context(values: flags.FlagValues, step: Path, table: tables.Table, output: Path) -> None:
+def _with_context(
+    values: flags.FlagValues,
+    step: Path,
+    manifest: Mapping[str, Any],
+    table: tables.Table,
+    output: Path,
+) -> None:
     from stance_jax.inference.grounding import predictor
 
     _refuse(values, _STANCE_FLAGS, "a grounding run")
-    model = predictor.GroundedModel(step, values.context or "")
+    model = predictor.GroundedModel(step, manifest, values.context or "")
     target, author = (
         ("explanation", "party") if model.task == "vague_text" else ("entity", "author")
     )
@@ -76,10 +83,10 @@ def run(values: flags.FlagValues) -> None:
     from stance_jax import config
     from stance_jax.inference import loading, table_job
 
-    step, task = loading.step_of(values.model)
-    if step and task in config.GROUNDING_TASKS:
-        _with_context(values, step, table, output)
+    found = loading.locate(values.model)
+    if found.step and found.task in config.GROUNDING_TASKS:
+        _with_context(values, found.step, found.manifest, table, output)
         return
     _refuse(values, _GROUNDING_FLAGS, "no grounding run")
-    model = loading.open_model(values.model, values.max_length)
+    model = found.open(values.max_length)
     table_job.label_table(model, model.readout(request), table, columns, output, values.out_of_fold)

@@ -21,7 +21,9 @@ def run(values: flags.FlagValues) -> None:
     from stance_jax.studies import ratings
 
     plot = shared_flags.plot(values)
-    result = ratings.read(Path(values.input).expanduser(), ReadOptions(values.encoding))
+    result = ratings.read(
+        Path(values.input).expanduser(), ReadOptions(values.encoding, offered=("encoding",))
+    )
     shared_flags.print_json(result)
     if plot:
         ratings.draw(result["groups"], plot)

@@ -142,9 +142,15 @@ class DataStore:
                 return
             if folder.exists():
                 log.info(f"The source files of {choice.name} have changed: building it again.")
-            built, fingerprint = builders.build(
-                choice.spec, choice.variant, source_folders, Path(scratch)
-            )
+            try:
+                built, fingerprint = builders.build(
+                    choice.spec, choice.variant, source_folders, Path(scratch)
+                )
+            except sources.MissingData as error:  # As when only a folder that it shares is there.
+                if not folder.exists():
+                    raise
+                log.warning(f"{error} Until then, the copy that was prepared before is used.")
+                return
             files.write_json(built / _STAMP, {"signature": signature, "fingerprint": fingerprint})
             if folder.exists():
                 folder.rename(Path(scratch) / "outdated")

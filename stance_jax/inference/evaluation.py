@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from stance_jax import checkpoint, metrics
+from stance_jax import metrics
 from stance_jax.config import STANCE_TASKS
 from stance_jax.data import catalog
 from stance_jax.data.store import DataStore
 from stance_jax.errors import StanceError, unknown
 from stance_jax.inference import mapping, name_vectors, nli, request
 from stance_jax.inference.grounding import evaluation as grounding_evaluation
-from stance_jax.inference.loading import Model, open_model, step_of
+from stance_jax.inference.loading import Model, locate, open_model
 from stance_jax.inference.name_vectors import NameVectors
 from stance_jax.inference.network import Network
 from stance_jax.inference.readout import Readout
@@ -115,15 +115,17 @@ def evaluate(
         manual_dir: Raw files, for datasets that are not yet prepared.
     """
     _check(split, mapping, limit)
-    step, task = step_of(model)
-    trained_from = checkpoint.read_manifest(step)["config"]["data"]["dir"] if step else ""
+    found = locate(model)
+    trained_from = found.manifest["config"]["data"]["dir"] if found.step else ""
     store = DataStore(data_dir or (trained_from if Path(trained_from).is_dir() else ""), manual_dir)
-    if step and task not in STANCE_TASKS:
-        scores = grounding_evaluation.scores(step, store, datasets, split, limit)
+    if found.step and found.task not in STANCE_TASKS:
+        scores = grounding_evaluation.scores(
+            found.step, found.manifest, store, datasets, split, limit
+        )
     else:
         if datasets:
             catalog.require_stance(datasets)  # A misspelt name fails before the model is loaded.
-        loaded = open_model(model)
+        loaded = found.open()
         loaded.require_classifier()
         if not datasets and not (datasets := loaded.datasets):
             raise StanceError(f"{model} was trained on none of our datasets: name those to score.")

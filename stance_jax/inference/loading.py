@@ -114,8 +114,7 @@ class Model:
             )
 
 
-def open_run(step: Path, max_length: int = 0) -> Model:
-    manifest = checkpoint.read_manifest(step)
+def open_run(step: Path, manifest: Mapping[str, Any], max_length: int = 0) -> Model:
     blueprint = Blueprint.from_manifest(manifest)
     if max_length:
         blueprint = dataclasses.replace(blueprint, max_length=max_length)
@@ -157,31 +156,46 @@ def _open_pretrained(name: str, max_length: int) -> Model:
     )
 
 
-def step_of(name: str | Path) -> tuple[Path | None, str]:
-    """The step to predict with and its task. For anything but one of our runs, None and ""."""
+@dataclass(frozen=True)
+class Located:
+    """What a model's name stands for, before any weights are read."""
+
+    name: str
+    step: Path | None = None  # The one to predict with, if it is one of our runs.
+    manifest: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def task(self) -> str:
+        return self.manifest["config"]["task"]["name"] if self.step else ""
+
+    def open(self, max_length: int = 0) -> Model:
+        if not self.step:
+            return _open_pretrained(self.name, max_length)
+        if self.task not in config.STANCE_TASKS:
+            predicts = self.task in config.GROUNDING_TASKS
+            uses = "`predict` and `evaluate`" if predicts else "`evaluate`"
+            raise StanceError(f"{self.name} is a run of {self.task}, which only {uses} can open.")
+        return open_run(self.step, self.manifest, max_length)
+
+
+def locate(name: str | Path) -> Located:
     folder = files.location(name)
     if str(name) and (step := checkpoint.locate(folder)):
-        return step, checkpoint.read_manifest(step)["config"]["task"]["name"]
+        return Located(str(name), step, checkpoint.read_manifest(step))
     if (folder / RUN_FILE).exists():
         raise StanceError(
             f"{folder} has no checkpoint. Let its training finish or, in a study, "
             "name one of its runs."
         )
-    return None, ""
+    return Located(str(name))
 
 
-def step_of_task(name: str, task: str, setting: str) -> tuple[Path, dict[str, Any]]:
-    step, found = step_of(name)
-    if not step or found != task:
+def step_of_task(name: str, task: str, setting: str) -> tuple[Path, Mapping[str, Any]]:
+    found = locate(name)
+    if not found.step or found.task != task:
         raise StanceError(f"{setting} is {name}, which is no run with the task {task}.")
-    return step, checkpoint.read_manifest(step)
+    return found.step, found.manifest
 
 
 def open_model(name: str | Path, max_length: int = 0) -> Model:
-    step, task = step_of(name)
-    if not step:
-        return _open_pretrained(str(name), max_length)
-    if task not in config.STANCE_TASKS:
-        uses = "`predict` and `evaluate`" if task in config.GROUNDING_TASKS else "`evaluate`"
-        raise StanceError(f"{name} is a run of {task}, which only {uses} can open.")
-    return open_run(step, max_length)
+    return locate(name).open(max_length)

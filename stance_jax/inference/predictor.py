@@ -9,7 +9,7 @@ import numpy as np
 from stance_jax.config import GROUNDING_TASKS
 from stance_jax.errors import StanceError
 from stance_jax.inference import network
-from stance_jax.inference.loading import Model, open_model, step_of
+from stance_jax.inference.loading import Model, locate
 from stance_jax.log import log, progress
 from stance_jax.records import (
     NEGATIVE,
@@ -166,13 +166,15 @@ def load(model: str | Path, *, max_length: int = 0, context: str | Path = "") ->
     Returns:
         A `Predictor` or, for a grounding run, a `GroundedPredictor`.
     """
-    step, task = step_of(model)
-    if step and task in GROUNDING_TASKS:
+    found = locate(model)
+    if found.step and found.task in GROUNDING_TASKS:
         from stance_jax.inference.grounding import predictor  # It imports this module.
 
         if max_length:
             raise StanceError("A grounding run keeps the max_length that it was trained with.")
-        return predictor.GroundedPredictor(predictor.GroundedModel(step, context))
+        return predictor.GroundedPredictor(
+            predictor.GroundedModel(found.step, found.manifest, context)
+        )
     if context:
         raise StanceError(f"{model} is no grounding run, and so takes no context.")
-    return Predictor(open_model(model, max_length))
+    return Predictor(found.open(max_length))

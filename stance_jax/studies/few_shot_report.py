@@ -47,11 +47,7 @@ def _score_table(
     """Each column is the mean over its datasets, with the deviation of that mean over seeds."""
 
     def cell(system: System, datasets: Sequence[str]) -> str:
-        by_seed: dict[int, list[float]] = {}
-        for score in scores:
-            if score["system"] == system.name and score["dataset"] in datasets:
-                by_seed.setdefault(score["seed"], []).append(score["macro_f1"])
-        ours = markdown.mean_and_spread([statistics.fmean(found) for found in by_seed.values()])
+        ours = markdown.measured(scores, datasets, system=system.name)
         return _beside(ours, [paper.published(system.name).get(dataset) for dataset in datasets])
 
     rows = [[s.name, *(cell(s, datasets) for datasets in columns.values())] for s in systems]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from stance_jax import checkpoint
 from stance_jax.data import shots, tables
 from stance_jax.data.grounding.context import Context
 from stance_jax.data.grounding.posts import LABELS, MATCH, SAMPLES
@@ -70,7 +71,7 @@ def _train(study: Study, task: Task, family: str, seed: int) -> Answers:
     recipe = "grounding_cross_encoder" if family == "cross_encoder" else "grounding_target"
     name = f"{task.name}/{family}/seed{seed}"
     with study.passing_run(name, study.recipe(recipe, changes)) as step:
-        model = GroundedModel(step)
+        model = GroundedModel(step, checkpoint.read_manifest(step))
         _, probabilities = model.score(task.test)
     answers: Answers = {"labels": model.decide(probabilities)}
     if task.name == "vague_text":

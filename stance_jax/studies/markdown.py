@@ -1,7 +1,7 @@
 """The tables and notes of a study's report."""
 
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -23,41 +23,58 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return "\n".join("| " + " | ".join(map(_cell, line)) + " |" for line in lines)
 
 
-def mean_and_spread(values: Sequence[float]) -> str:
-    spread = f" ± {statistics.stdev(values):.2f}" if len(values) > 1 else ""
-    return f"{statistics.fmean(values):.2f}{spread}"
+def measured(
+    scores: Iterable[Mapping[str, Any]],
+    datasets: Collection[str] = (),
+    key: str = "macro_f1",
+    absent: str = NOT_MEASURED,
+    **wanted: Any,
+) -> str:
+    """Of the scores that match `wanted`: the mean over `datasets`, ± its deviation over seeds."""
+    runs: dict[Any, list[float]] = {}
+    for score in scores:
+        is_wanted = wanted.items() <= score.items() and score.get(key) is not None
+        if is_wanted and (not datasets or score["dataset"] in datasets):
+            runs.setdefault(score.get("seed", score.get("repeat")), []).append(score[key])
+    means = [statistics.fmean(run) for run in runs.values() if len(run) >= len(datasets)]
+    if not means:
+        return absent
+    spread = f" ± {statistics.stdev(means):.2f}" if len(means) > 1 else ""
+    return f"{statistics.fmean(means):.2f}{spread}"
+
+
+def papers(figure: str, datasets: Collection[str]) -> str:
+    """The paper's mean over the same datasets, if it has them all."""
+    theirs = paper.published(figure)
+    has_all = theirs.keys() >= {*datasets}
+    return f"{statistics.fmean(theirs[name] for name in datasets):.2f}" if has_all else "-"
+
+
+def distinct(scores: Iterable[Mapping[str, Any]], key: str) -> list[Any]:
+    return list(dict.fromkeys(score[key] for score in scores))
 
 
 def by_system(scores: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> str:
-    """A row a system and a column a key, each cell over that system's seeds."""
+    """A row a system and a column a key. The paper's figure has no spread."""
 
     def cell(system: str, key: str) -> str:
-        values = [s[key] for s in scores if s["system"] == system and s.get(key) is not None]
-        return mean_and_spread(values[:1] if key == "paper" else values) if values else "-"
+        own = [score for score in scores if score["system"] == system]
+        return measured(own[:1] if key == "paper" else own, key=key, absent="-")
 
-    systems = dict.fromkeys(score["system"] for score in scores)
     header = ["system", *(key.replace("macro_f1", "macro-F1").replace("_", " ") for key in keys)]
-    return table(header, [[system, *(cell(system, key) for key in keys)] for system in systems])
+    return table(header, [[s, *(cell(s, key) for key in keys)] for s in distinct(scores, "system")])
 
 
 def score_table(scores: Sequence[Mapping[str, Any]]) -> str:
     """A row a dataset, with the paper's figure beside each of ours; then means of the same rows."""
-    value = {(s["system"], s["seed"], s["dataset"]): s["macro_f1"] for s in scores}
-    systems, seeds, datasets = (list(dict.fromkeys(key[i] for key in value)) for i in range(3))
+    systems, seeds, datasets = (distinct(scores, key) for key in ("system", "seed", "dataset"))
     rows = {dataset: [dataset] for dataset in datasets} | {"**mean**": datasets}
     if "rumor" in datasets and len(datasets) > 1:
         rows["mean without rumor"] = [dataset for dataset in datasets if dataset != "rumor"]
-
-    def cells(system: str, members: list[str]) -> list[str]:
-        ours = [statistics.fmean(value[system, seed, d] for d in members) for seed in seeds]
-        theirs = paper.published(system)
-        if not theirs.keys() >= {*members}:
-            return [mean_and_spread(ours), "-"]
-        return [mean_and_spread(ours), f"{statistics.fmean(theirs[d] for d in members):.2f}"]
-
     header = ["dataset", *(name for system in systems for name in (system, "paper"))]
     body = [
-        [name, *(c for s in systems for c in cells(s, members))] for name, members in rows.items()
+        [name, *(c for s in systems for c in (measured(scores, some, system=s), papers(s, some)))]
+        for name, some in rows.items()
     ]
     spread = ", as mean ± standard deviation" if len(seeds) > 1 else ""
     return f"Test macro-F1{spread}. Seeds: {', '.join(map(str, seeds))}.\n\n{table(header, body)}"

@@ -1,5 +1,6 @@
 """Akash et al.'s Tables 1 to 3: the quality of generated targets, and the stance towards them."""
 
+import itertools
 import statistics
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -55,19 +56,12 @@ def _scores(
 
 def _table(scores: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> str:
     """A row a system, with the mean over its repeats."""
-    halves = list(dict.fromkeys(score["half"] for score in scores))
-
-    def cell(system: str, half: str, key: str) -> str:
-        values = [s.get(key) for s in scores if (s["system"], s["half"]) == (system, half)]
-        known = [value for value in values if value is not None]
-        return markdown.mean_and_spread(known) if known else markdown.NOT_MEASURED
-
-    header = ["system", *(f"{title}, {half}" for half in halves for title in columns)]
-    systems = dict.fromkeys(score["system"] for score in scores)
+    cells = list(itertools.product(markdown.distinct(scores, "half"), columns))
     rows = [
-        [s, *(cell(s, half, key) for half in halves for key in columns.values())] for s in systems
+        [s, *(markdown.measured(scores, key=columns[c], system=s, half=half) for half, c in cells)]
+        for s in markdown.distinct(scores, "system")
     ]
-    return markdown.table(header, rows)
+    return markdown.table(["system", *(f"{title}, {half}" for half, title in cells)], rows)
 
 
 def _published(prefix: str) -> str:

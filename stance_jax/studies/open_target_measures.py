@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stance_jax import checkpoint, files
+from stance_jax import files
 from stance_jax.data.readers.open_target import OpenTargetRow
 from stance_jax.errors import StanceError
+from stance_jax.inference.loading import locate
 from stance_jax.inference.predictor import Predictor, load
 from stance_jax.inference.request import DEFAULT_LABELS
 from stance_jax.studies.study import Study, source_key
@@ -22,9 +23,8 @@ class Measures:
         self._load = functools.cache(load)
         self.judge: dict[str, object] = {}
         if name := study.config.study.judge:
-            if not (step := checkpoint.locate(files.location(name))):
+            if not (manifest := locate(name).manifest):
                 raise StanceError(f"study.judge is {name}, which is no run. Train --config=btsd.")
-            manifest = checkpoint.read_manifest(step)
             self.judge = {
                 "encoder": manifest.get("started_from", manifest["config"]["model"]["encoder"]),
                 "step": manifest["step"],

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from stance_jax.data.readers.open_target import OpenTargetRow
-from stance_jax.data.tables import ReadOptions, Table
+from stance_jax.data.tables import NO_FLAGS, Table
 from stance_jax.discovery.local import UNRELATED, Listing, LocalFinder
 from stance_jax.errors import StanceError
 from stance_jax.inference import meanings
@@ -97,7 +97,7 @@ def _from_files(entries: str, rows: Rows) -> Repeats:
     columns = ["text", "predicted_target", "prediction"]
     for entry in split_names(entries):
         name, _, path = entry.rpartition("=")
-        cells = Table(path, columns, ReadOptions()).texts(*columns)
+        cells = Table(path, columns, NO_FLAGS).texts(*columns)
         by_text = {label_key(text): _stored_pair(*answer) for text, *answer in cells}
         if absent := sum(label_key(row.text) not in by_text for row in rows):
             raise StanceError(

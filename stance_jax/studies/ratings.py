@@ -11,7 +11,7 @@ import numpy as np
 
 from stance_jax import files
 from stance_jax.data import tables
-from stance_jax.data.tables import ReadOptions, Table, cell_text
+from stance_jax.data.tables import NO_FLAGS, ReadOptions, Table, cell_text
 from stance_jax.errors import StanceError
 from stance_jax.log import log
 from stance_jax.records import label_key
@@ -72,7 +72,7 @@ def _agreement(votes: np.ndarray) -> dict[str, float | None]:  # [items, raters]
     return {"observed": observed, "fleiss_kappa": kappa}
 
 
-def read(folder: Path, options: ReadOptions | None = None) -> dict[str, Any]:
+def read(folder: Path, options: ReadOptions = NO_FLAGS) -> dict[str, Any]:
     """An empty answer scores 0. A row with an item that lacks a score is left out whole."""
     if not (folder / KEY_FILE).is_file():
         raise StanceError(f"{folder} has no {KEY_FILE}. Name the folder that `sheets` wrote.")
@@ -80,7 +80,7 @@ def read(folder: Path, options: ReadOptions | None = None) -> dict[str, Any]:
     if key["format_version"] > FORMAT_VERSION:
         raise StanceError(f"{folder} was written by a newer stance_jax. Upgrade it.")
     items, raters = key["items"], range(1, key["raters"] + 1)
-    sheets = [_sheet(_sheet_of(folder, n), items, options or ReadOptions()) for n in raters]
+    sheets = [_sheet(_sheet_of(folder, n), items, options) for n in raters]
     votes = {name: [s[name] for s in sheets] for name in items if all(name in s for s in sheets)}
     if not votes:
         raise StanceError(f"No item in {folder} has a score from every rater. Fill the sheets in.")

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -88,18 +87,13 @@ def table(scores: Sequence[Mapping[str, Any]], setting: str) -> str:
     published = [*dict.fromkeys(s["dataset"] for s in own if s["variant"] == "published")]
     mended = [*dict.fromkeys(s["dataset"] for s in own if s["variant"] != "published")]
     columns = {name: [name] for name in published} | ({"mean": published} if published else {})
-    value = {(s["system"], s["seed"], s["dataset"]): s["macro_f1"] for s in own}
-    systems, seed_list = (dict.fromkeys(key[i] for key in value) for i in (0, 1))
-
-    def cell(system: str, names: list[str]) -> str:
-        means = [statistics.fmean(value[system, seed, n] for n in names) for seed in seed_list]
-        return markdown.mean_and_spread(means)
-
     groups = [*columns.values(), *([name] for name in mended)]
-    rows = [[system, *(cell(system, names) for names in groups)] for system in systems]
-    theirs = paper.published(_PAPERS_SYSTEM[setting])
-    if theirs.keys() >= {*published}:
-        cells = [f"{statistics.fmean(theirs[n] for n in names):.2f}" for names in columns.values()]
+    rows = [
+        [system, *(markdown.measured(own, names, system=system) for names in groups)]
+        for system in markdown.distinct(own, "system")
+    ]
+    if paper.published(theirs := _PAPERS_SYSTEM[setting]).keys() >= {*published}:
+        cells = [markdown.papers(theirs, names) for names in columns.values()]
         rows.append(["the paper's MoLE", *cells, *["-"] * len(mended)])
     return markdown.table(["system", *columns, *(f"{name}, mended" for name in mended)], rows)
 

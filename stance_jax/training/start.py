@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from ml_collections import ConfigDict
 
-from stance_jax import checkpoint, files
+from stance_jax import checkpoint
 from stance_jax.data import catalog, shots
 from stance_jax.data.store import DataStore
 from stance_jax.data.tokens import Tokenizer
 from stance_jax.errors import StanceError
 from stance_jax.inference import nli
-from stance_jax.inference.loading import open_model
+from stance_jax.inference.loading import locate
 from stance_jax.inference.network import Blueprint
 from stance_jax.log import log
 from stance_jax.models import params, pretrained
@@ -35,8 +35,8 @@ class Start:
 
     @classmethod
     def load(cls, name: str) -> "Start":
-        if name and checkpoint.locate(files.location(name)):
-            run = open_model(name).network
+        if (found := locate(name)).step:
+            run = found.open().network
             task = run.blueprint.task
             encoder, weights = params.global_branch(run.blueprint.architecture, run.weights)
             groups = {

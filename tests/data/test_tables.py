@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from stance_jax import StanceError
 from stance_jax.data import tables
-from stance_jax.data.tables import ReadOptions, Table, base
+from stance_jax.data.tables import NO_FLAGS, ReadOptions, Table, base
 
 FORMATS = [".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"]
 CLEAN = [["007", 'Say "no",\nplease; café'], ["1234567890123456789", "None"]]
@@ -199,3 +199,19 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, suffix):
         tables.write(target, table.source, {}, failing())
     assert target.read_text() == "old"
     assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("content", ["id,post\n1,a\n", "text\ncaf\xe9\n", 'text\n"open\n'])
+def test_a_message_names_only_flags_that_the_table_has(tmp_path, content):
+    path = saved(tmp_path / "t.csv", content, "cp1252")
+    with pytest.raises(StanceError, match="--"):
+        opened(path)
+    with pytest.raises(StanceError) as refusal:
+        Table(path, ["text"], NO_FLAGS)
+    assert "--" not in str(refusal.value)
+
+
+def test_a_markdown_fence_around_the_table_is_no_row(tmp_path):
+    fenced = saved(tmp_path / "a.csv", "```csv\nid,text\n1,yes\n```\n")
+    assert cells(fenced) == [["1", "yes"]]
+    assert cells(saved(tmp_path / "b.csv", "text\nyes\n```\n")) == [["yes"], ["```"]]

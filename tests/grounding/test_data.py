@@ -1,10 +1,12 @@
 import json
+import shutil
 
 import pytest
 
 import stance_jax
 from stance_jax import StanceError
 from stance_jax.data.grounding.context import Context
+from stance_jax.data.grounding.posts import SAMPLE_FOLDER
 from stance_jax.data.grounding.source import Source
 from stance_jax.data.store import DataStore
 from stance_jax.records import SPLITS, Post
@@ -141,3 +143,11 @@ def test_the_entity_view(cli, tmp_path):
     assert (tmp_path / "view.png").stat().st_size > 5000
     assert_refused(cli("entities", **flags, event="march"), "Unknown event")
     assert_refused(cli("entities", **flags, parties="D,X"), "D, R")
+
+
+def test_a_table_may_have_any_name_and_all_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(SAMPLE_FOLDER / "labelled.csv", "all_posts.csv")
+    assert len(Source.open(DataStore(), "all_posts.csv", "sentiment").every_row("train")) > 50
+    with pytest.raises(StanceError, match="Name one dataset"):
+        Source.open(DataStore(), "all", "sentiment")

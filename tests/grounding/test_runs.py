@@ -11,6 +11,7 @@ from stance_jax import StanceError, checkpoint
 from stance_jax.data.store import DataStore
 from stance_jax.inference.grounding import actors
 from stance_jax.inference.grounding.model import GroundedModel
+from stance_jax.inference.loading import locate
 from stance_jax.inference.network import Network
 from stance_jax.records import Post
 from stance_jax.studies.runner import run_study
@@ -165,7 +166,8 @@ def test_par_learns_held_out_labels_and_its_vectors_can_be_used(world, roberta):
 
 
 def test_a_party_is_its_members_mean_and_a_stranger_is_their_page(run_of, world):
-    reader = GroundedModel(checkpoint.locate(run_of("par")), world / "cross_encoder")._reader
+    found = locate(run_of("par"))
+    reader = GroundedModel(found.step, found.manifest, world / "cross_encoder")._reader
     released = np.load(world / "par" / "learned_reps.npy")[:48]
     party, stranger = reader.of_posts(
         [Post("a", "b", "", who, "c") for who in ("Ban", "b")]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stance_jax.data import tables
-from stance_jax.data.tables import ReadOptions, Table, cell_text
+from stance_jax.data.tables import NO_FLAGS, Table, cell_text
 from stance_jax.errors import StanceError
 from stance_jax.log import log
 from stance_jax.records import Post, label_key, well_formed
@@ -82,7 +82,7 @@ def named_cells(
     path: Path, required: Sequence[str], optional: Sequence[str]
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's number, and its cells in those of the columns that the table has."""
-    table = Table(path, required, ReadOptions())
+    table = Table(path, required, NO_FLAGS)
     columns = {name: table.index(name) for name in (*required, *optional) if table.has(name)}
     for row in table.rows():
         yield (

@@ -4,14 +4,14 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
-from stance_jax.data import shots
+from stance_jax.data import catalog, shots
 from stance_jax.data.catalog import Choice
 from stance_jax.data.grounding import posts
 from stance_jax.data.grounding.context import Context
 from stance_jax.data.store import DataStore
 from stance_jax.errors import StanceError
 from stance_jax.log import log
-from stance_jax.records import Post, split_names
+from stance_jax.records import Post
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,8 @@ class Source:
     @classmethod
     def open(cls, store: DataStore, name: str, task: str) -> "Source":
         wanted = "explanation" if task == "vague_text" else "entity"
-        choices = []
-        if len(split_names(name)) == 1 and not name.startswith("all"):
-            choices = list(store.prepare(name, functools.partial(posts.spec_of_table, task=task)))
+        of_table = functools.partial(posts.spec_of_table, task=task)
+        choices = catalog.choose(name, of_table)
         if len(choices) != 1 or choices[0].spec.target_kind != wanted:
             ours = (
                 "sample_vague_text"
@@ -33,7 +32,8 @@ class Source:
                 else "target_sentiment, sample_grounding"
             )
             raise StanceError(f"{task} cannot use {name!r}. Name one dataset: {ours} or a table.")
-        return cls(store, choices[0], task)
+        (choice,) = store.prepare(name, of_table)
+        return cls(store, choice, task)
 
     def every_row(self, split: str) -> list[Post]:
         return [posts.for_task(post, self.task) for post in self.store.read(self.choice, split)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stance_jax.data.sources import MissingData, Sources
 from stance_jax.data.spec import DatasetSpec, Splits
-from stance_jax.data.tables import ReadOptions, Table, cell_text
+from stance_jax.data.tables import NO_FLAGS, Table, cell_text
 from stance_jax.errors import StanceError, first_line
 from stance_jax.log import log
 from stance_jax.records import NEGATIVE, NEUTRAL, NLI, POSITIVE, Example, label_key
@@ -54,7 +54,7 @@ MULTI_NLI = DatasetSpec(
 
 def _read_table(path: Path) -> Splits:
     """Every tenth premise is held out, and serves as both dev and test."""
-    table = Table(path, _COLUMNS, ReadOptions())
+    table = Table(path, _COLUMNS, NO_FLAGS)
     indices = [table.index(column) for column in _COLUMNS]
     premises: dict[str, int] = {}
     splits: Splits = {"train": [], "dev": []}

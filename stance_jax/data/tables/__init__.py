@@ -1,6 +1,6 @@
 """The one table reader and writer. A file's extension sets its format."""
 
-from stance_jax.data.tables.base import Added, ReadOptions, Row, cell_text
+from stance_jax.data.tables.base import NO_FLAGS, Added, ReadOptions, Row, cell_text
 from stance_jax.data.tables.table import (
     SUFFIXES,
     Table,
@@ -11,6 +11,7 @@ from stance_jax.data.tables.table import (
 )
 
 __all__ = [
+    "NO_FLAGS",
     "SUFFIXES",
     "Added",
     "ReadOptions",

@@ -23,6 +23,14 @@ class ReadOptions:
     encoding: str = "utf-8"
     sheet: str = ""
     quoting: bool = True
+    offered: tuple[str, ...] = ("columns", "encoding", "sheet", "quoting")  # As flags.
+
+    def advice(self, flag: str, sentence: str) -> str:
+        """The sentence, to follow a message, if the user has that flag for this table."""
+        return f" {sentence}" if flag in self.offered else ""
+
+
+NO_FLAGS = ReadOptions(offered=())
 
 
 class Row(NamedTuple):
@@ -90,7 +98,9 @@ def likeliest_header(rows: Iterable[Row]) -> list[str]:
     return max(filled, key=len, default=[])
 
 
-def missing_column(path: Path, wanted: Sequence[str], columns: Sequence[str]) -> StanceError:
+def missing_column(
+    path: Path, wanted: Sequence[str], columns: Sequence[str], options: ReadOptions
+) -> StanceError:
     if not columns:
         return StanceError(f"{path} is empty.")
     present = {*map(label_key, columns)}
@@ -98,7 +108,8 @@ def missing_column(path: Path, wanted: Sequence[str], columns: Sequence[str]) ->
     listed = ", ".join(repr(name[:40]) for name in columns[:40])
     return StanceError(
         f"{path} has no column {' and no column '.join(map(repr, absent))}. Its columns are: "
-        f"{listed}. Name the right one with the column flags (see --help)."
+        f"{listed}."
+        + options.advice("columns", "Name the right one with the column flags (see --help).")
     )
 
 
@@ -115,8 +126,9 @@ def fitted_to(columns: Sequence[str], row: Row, place: str) -> Row:
     return row._replace(cells=cells)
 
 
-def text_lines(path: Path, encoding: str, newline: str) -> Iterator[str]:
-    """The file's lines. One that is not in `encoding` is an error: nothing is guessed."""
+def text_lines(path: Path, options: ReadOptions) -> Iterator[str]:
+    """The file's lines. One in another encoding is an error: nothing is guessed."""
+    encoding = options.encoding
     try:
         is_utf8 = codecs.lookup(encoding).name == "utf-8"
     except LookupError:
@@ -126,7 +138,7 @@ def text_lines(path: Path, encoding: str, newline: str) -> Iterator[str]:
     number = 0
     # Bad bytes become surrogates, which `encode` then refuses on the line that has them.
     with path.open(
-        encoding="utf-8-sig" if is_utf8 else encoding, errors="surrogateescape", newline=newline
+        encoding="utf-8-sig" if is_utf8 else encoding, errors="surrogateescape", newline=""
     ) as lines:
         try:
             for line in lines:
@@ -134,8 +146,11 @@ def text_lines(path: Path, encoding: str, newline: str) -> Iterator[str]:
                 number += 1
                 yield line
         except UnicodeError:
-            raise StanceError(
-                f"{path}, line {number + 1}, is not valid {encoding}. Save the file as UTF-8, or "
-                "name its encoding: --encoding=cp1252 for Excel's CSV on Windows, "
+            or_name_it = (
+                "Or name its encoding: --encoding=cp1252 for Excel's CSV on Windows, "
                 "--encoding=utf-16 for its Unicode text."
+            )
+            raise StanceError(
+                f"{path}, line {number + 1}, is not valid {encoding}. Save the file as UTF-8."
+                + options.advice("encoding", or_name_it)
             ) from None

@@ -13,6 +13,7 @@ from stance_jax.errors import StanceError
 from stance_jax.records import well_formed
 
 _SEPARATORS = (",", ";", "\t", "|")
+_FENCE = "```"  # Around a table that was copied from a chat or a README.
 
 
 def _usual_separator(path: Path) -> str:
@@ -33,15 +34,19 @@ class Reader:
         ]
         if not found:
             first_rows = (row for top in tops.values() for row in top[:5])
-            raise base.missing_column(path, wanted, base.likeliest_header(first_rows))
+            raise base.missing_column(path, wanted, base.likeliest_header(first_rows), options)
         self._separator, header = min(found, key=lambda x: (x[1].number, -len(x[1].cells)))
         self._header_line = header.number
         self.columns = list(header.cells)
+        above = (row for row in tops[self._separator] if row.number < header.number)
+        self._is_fenced = any("".join(row.cells).startswith(_FENCE) for row in above)
 
     def rows(self) -> Iterator[Row]:
         place = f"{self.path}, line"
         for row in self._records(self._separator, strict=True):
             if row.number <= self._header_line:
+                continue
+            if self._is_fenced and "".join(row.cells).strip() == _FENCE:
                 continue
             # In a table of one column, `""` is a row with an empty text, and not a blank line.
             if not base.is_blank(row.cells) or len(row.cells) == len(self.columns) == 1:
@@ -53,7 +58,7 @@ class Reader:
 
     def _records(self, separator: str, strict: bool) -> Any:
         reader = csv.reader(
-            base.text_lines(self.path, self._options.encoding, newline=""),
+            base.text_lines(self.path, self._options),
             delimiter=separator,
             quoting=csv.QUOTE_MINIMAL if self._options.quoting else csv.QUOTE_NONE,
             strict=strict,
@@ -70,8 +75,8 @@ class Reader:
             if "field limit" in str(error):
                 fault = f"a cell of over {base.MAX_CELL_CHARACTERS:,} characters, or an open quote"
             raise StanceError(
-                f"{self.path}, line {start}, has {fault}. Mend that row or, if quotes in this "
-                "file are plain text, pass --noquoting."
+                f"{self.path}, line {start}, has {fault}. Mend that row."
+                + self._options.advice("quoting", "If quotes are plain text, pass --noquoting.")
             ) from None
 
 

@@ -58,9 +58,10 @@ class Reader:
         found = {s: header for s, top in tops.items() if (header := base.find_header(top, wanted))}
         if not found:
             first_rows = (row for top in tops.values() for row in top[:5])
-            raise base.missing_column(path, wanted, base.likeliest_header(first_rows))
+            raise base.missing_column(path, wanted, base.likeliest_header(first_rows), options)
         if len(found) > 1:
-            raise StanceError(f"{path} has the sheets {', '.join(found)}. Pick one with --sheet.")
+            mend = options.advice("sheet", "Pick one with --sheet.") or " Keep one."
+            raise StanceError(f"{path} has the sheets {', '.join(found)}.{mend}")
         ((self._sheet, header),) = found.items()
         self._header_row = header.number
         # A column may have cells and no name, and empty cells may only carry a colour.

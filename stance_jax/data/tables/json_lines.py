@@ -13,7 +13,7 @@ from stance_jax.errors import StanceError
 class Reader:
     def __init__(self, path: Path, wanted: Sequence[str], options: ReadOptions):
         self.path = path
-        self._encoding = options.encoding
+        self._options = options
         self.columns = list(
             dict.fromkeys(key for _, _, record in self._records() for key in record)
         )
@@ -24,7 +24,7 @@ class Reader:
 
     def _records(self) -> Iterator[tuple[int, str, dict[str, Any]]]:
         decoder = json.JSONDecoder(parse_float=JsonNumber)
-        for number, line in enumerate(base.text_lines(self.path, self._encoding, ""), start=1):
+        for number, line in enumerate(base.text_lines(self.path, self._options), start=1):
             if not (line := line.strip()):
                 continue
             try:

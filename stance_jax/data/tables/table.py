@@ -54,7 +54,7 @@ class Table:
         if not self.path.is_file():
             raise StanceError(f"There is no file {self.path}.")
         self.source: Source = _format(self.path).Reader(self.path, wanted, options)
-        self.columns = self.source.columns
+        self.columns, self._options = self.source.columns, options
         for name in wanted:
             self.index(name)
         self.row_count = 0
@@ -74,7 +74,7 @@ class Table:
         exact = [i for i, column in enumerate(self.columns) if column == name]
         alike = [i for i, column in enumerate(self.columns) if label_key(column) == label_key(name)]
         if not alike:
-            raise base.missing_column(self.path, [name], self.columns)
+            raise base.missing_column(self.path, [name], self.columns, self._options)
         if len(exact or alike) > 1:
             raise StanceError(f"{self.path} has {len(alike)} columns named {name!r}. Rename one.")
         return (exact or alike)[0]

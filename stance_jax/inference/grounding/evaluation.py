@@ -44,8 +44,10 @@ def _links(
     return link_confusions(asked, features.logits(architecture, weights))
 
 
-def _posts(step: Path, store: DataStore, datasets: Any, split: str, limit: int) -> dict[str, Any]:
-    model, scores = model_lib.GroundedModel(step), {}
+def _posts(
+    model: model_lib.GroundedModel, store: DataStore, datasets: Any, split: str, limit: int
+) -> dict[str, Any]:
+    scores = {}
     for name in split_names(datasets or model.datasets):
         source = Source.open(store, name, model.task)
         posts = source.with_text(split, limit)
@@ -58,8 +60,9 @@ def _posts(step: Path, store: DataStore, datasets: Any, split: str, limit: int) 
     return scores
 
 
-def scores(step: Path, store: DataStore, datasets: Any, split: str, limit: int) -> dict[str, Any]:
-    manifest = checkpoint.read_manifest(step)
+def scores(
+    step: Path, manifest: Mapping[str, Any], store: DataStore, datasets: Any, split: str, limit: int
+) -> dict[str, Any]:
     task = manifest["config"]["task"]["name"]
     if task == "dcf_links":
         found = _links(step, manifest, split, limit)
@@ -68,4 +71,4 @@ def scores(step: Path, store: DataStore, datasets: Any, split: str, limit: int) 
         examples = store.read(next(store.prepare("par")), split, limit)
         found = actors.confusions(actors.restore(step, manifest), examples)
         return {name: metrics.with_majority(counts, par.LABELS) for name, counts in found.items()}
-    return _posts(step, store, datasets, split, limit)
+    return _posts(model_lib.GroundedModel(step, manifest), store, datasets, split, limit)

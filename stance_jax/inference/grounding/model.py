@@ -53,8 +53,7 @@ def report_gaps(counts: np.ndarray) -> None:
 
 
 class GroundedModel:
-    def __init__(self, step: Path, more_context: str | Path = ""):
-        manifest = checkpoint.read_manifest(step)
+    def __init__(self, step: Path, manifest: Mapping[str, Any], more_context: str | Path = ""):
         self.config, self.datasets = manifest["config"], manifest["datasets"]
         self.task = self.config["task"]["name"]
         self.labels = list(posts_lib.LABELS[self.task])
@@ -64,7 +63,7 @@ class GroundedModel:
         self.identity = files.json_digest([manifest["digest"], self.context.to_dict()])
         self._reader: Reader | None = None
         if self.config["context"]["family"] == "cross_encoder":
-            self._network = open_run(step).network
+            self._network = open_run(step, manifest).network
         else:
             self._reader = reader_of(step, manifest, self.context)
             self._architecture = ContextArchitecture(**manifest["architecture"])
