@@ -91,7 +91,7 @@ def _fitted_shapes(
 
 def training_layouts(
     planned: Callable[[int], Iterator[np.ndarray]],
-    steps: range,
+    start: int,
     tokens: Tokens,
     batch_size: int,
     devices: int,
@@ -105,8 +105,8 @@ def training_layouts(
     `planned(k)` gives the batches from step k on, with `texts` sequences for each example.
     """
 
-    def in_parts(start: int) -> Iterator[tuple[np.ndarray, bool]]:
-        for batch in planned(start):
+    def in_parts(first: int) -> Iterator[tuple[np.ndarray, bool]]:
+        for batch in planned(first):
             for part in np.array_split(batch.reshape(-1, texts), parts):
                 yield (part.ravel(), True) if len(part) else (batch[:texts], False)
 
@@ -118,7 +118,7 @@ def training_layouts(
         sample[:_SAMPLED_BATCHES], int(tokens.lengths.max()), stride, shapes, may_widen
     )
     counts[-1] = round_up(max(len(fill_rows(one, width)) for one in sample), stride)
-    for sequences, is_real in in_parts(steps.start):
+    for sequences, is_real in in_parts(start):
         rows = fill_rows(tokens.lengths[sequences], width)
         unforeseen = round_up(len(rows), 4 * stride)  # For a batch larger than any checked.
         count = next((count for count in counts if count >= len(rows)), unforeseen)

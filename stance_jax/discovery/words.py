@@ -50,7 +50,10 @@ def group_names(targets: Iterable[str]) -> dict[str, str]:
     counts = Counter(targets)
     names: dict[str, str] = {}
     by_key: dict[str, str] = {}
+    # Capitals are an acronym, and no plural, unless the target also occurs in small letters.
+    plainest = {t.casefold(): t for t in sorted(counts)}
     for target in sorted(counts, key=lambda target: (-counts[target], target)):
-        key = "".join(content_words(split_hashtags(target))) or target
+        spelling = plainest[target.casefold()] if target.isupper() else target
+        key = "".join(content_words(split_hashtags(spelling))) or target
         names[target] = by_key.setdefault(key, target)
     return names

@@ -117,7 +117,8 @@ def evaluate(
     _check(split, mapping, limit)
     found = locate(model)
     trained_from = found.manifest["config"]["data"]["dir"] if found.step else ""
-    store = DataStore(data_dir or (trained_from if Path(trained_from).is_dir() else ""), manual_dir)
+    is_still_there = Path(trained_from).expanduser().is_dir()
+    store = DataStore(data_dir or (trained_from if is_still_there else ""), manual_dir)
     if found.step and found.task not in STANCE_TASKS:
         scores = grounding_evaluation.scores(
             found.step, found.manifest, store, datasets, split, limit

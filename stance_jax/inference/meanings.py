@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from stance_jax.errors import StanceError, unknown
+from stance_jax.log import log
 from stance_jax.records import DISCUSS, NEGATIVE, NEUTRAL, OTHER, POSITIVE, label_key
 
 _NAMES = {
@@ -47,6 +48,17 @@ def by_label(settings: Mapping[str, str], labels: Sequence[str]) -> dict[str, st
         if label_key(name) not in spelling:
             raise unknown("label", name, labels)
     return {spelling[label_key(name)]: value for name, value in settings.items()}
+
+
+def only_of(settings: Mapping[str, str], labels: Sequence[str]) -> dict[str, str]:
+    """For labels read from a file, which may happen to lack one of the user's scheme."""
+    present = {*map(label_key, labels)}
+    if absent := [name for name in settings if label_key(name) not in present]:
+        log.warning(
+            f"No row has the label {' or '.join(map(repr, absent))}, so its meaning is not used. "
+            f"The labels are: {', '.join(labels)}."
+        )
+    return {name: value for name, value in settings.items() if name not in absent}
 
 
 def groups_of(labels: Sequence[str], label_map: Mapping[str, str]) -> dict[str, str]:

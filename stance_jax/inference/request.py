@@ -37,6 +37,11 @@ def _for_nli(task: StanceTask, labels: list[str], request: LabelRequest) -> Read
         if not groups[label] and len(label.split()) >= _WORDS_IN_A_SENTENCE
     }
     descriptions = sentences | by_label(request.descriptions, labels)
+    if own := [label for label in sentences if descriptions[label] == label]:
+        log.warning(
+            f"Read as a sentence that the text may entail: {', '.join(map(repr, own))}. If it is "
+            f'only a name, say what it means with --label_map="{own[0]}=for,...".'
+        )
     return nli.readout(task.label_sets[0], groups, descriptions, nli.hypothesis_for(request))
 
 
@@ -119,6 +124,8 @@ def resolve(model: Network, request: LabelRequest) -> Readout:
     default: Sequence[str] = (SAME, DIFFERENT) if request.pairs else DEFAULT_LABELS
     if not task.is_nli and len({frozenset(one.labels) for one in task.label_sets}) == 1:
         default = task.label_sets[0].labels
-    labels = _distinct(request.labels or [*request.descriptions] or [*request.label_map] or default)
+    labels = _distinct(
+        request.labels or [*{**request.descriptions, **request.label_map}] or default
+    )
     readout = _for_nli(task, labels, request) if task.is_nli else _for_run(model, labels, request)
     return dataclasses.replace(readout, keep_target=not request.pairs, both_orders=request.pairs)

@@ -29,7 +29,8 @@ def score(tally: Tally, label_map: Mapping[str, str]) -> dict[str, Any]:
     if strangers := [label for label in labels if not report["labels"][label]["support"]]:
         log.warning(f"Predicted, but never a gold label: {', '.join(strangers)}.")
 
-    groups = meanings.groups_of(labels, meanings.by_label(label_map, tally.labels))
+    label_map = meanings.by_label(meanings.only_of(label_map, tally.labels), tally.labels)
+    groups = meanings.groups_of(labels, label_map)
     sides = [[label for label in labels if groups[label] == side] for side in (POSITIVE, NEGATIVE)]
     has_sides = all(len(side) == 1 for side in sides)
     two_sides = sum(report["labels"][side[0]]["f1"] for side in sides) / 2 if has_sides else None

@@ -37,7 +37,8 @@ _SAYS_NO_MODEL = re.compile(
 )
 _SAYS_FILTERED = re.compile(r"content.?(filter|policy)|flagged|moderation", re.I)
 _SAYS_UNSUPPORTED = re.compile(r"unsupported|not support", re.I)
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_BUSY = (408, 429, 502, 503, 504)  # Their "too long" or "too many tokens" is not about the row.
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::")
 
 
 class Reply(NamedTuple):
@@ -80,7 +81,7 @@ class Client:
             raise StanceError(
                 f"{server.key_variable} holds characters that no key has. Set it again."
             )
-        is_local = urllib.parse.urlsplit(server.url).hostname in _LOOPBACK
+        is_local = urllib.parse.urlsplit(server.url).hostname in _THIS_MACHINE
         self._api = openai.OpenAI(
             base_url=server.base_url,
             api_key=self._key or "none",  # The package wants one, and a local server ignores it.
@@ -201,7 +202,7 @@ class Client:
                 f"offers no model {server.model!r} at that address ({detail}). Check the model's "
                 "name, and that the address ends as the server's docs say, usually in /v1."
             )
-        if code == 413 or _SAYS_TOO_LONG.search(whole):
+        if code == 413 or (code not in _BUSY and _SAYS_TOO_LONG.search(whole)):
             # Where the reply's limit is named, that may be what no row can fit.
             return (
                 self._counted(Reply(said, TOO_LONG))

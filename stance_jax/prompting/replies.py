@@ -27,12 +27,12 @@ _LEAD_IN = re.compile(
     r"(?:the (?:main )?(?:target|topic)(?: of (?:the|this) \w+)? is:?\s+)?",
     re.I,
 )
-_NO_TARGET = re.compile(
+_EXCUSE = re.compile(
     r"(?:I(?:['\u2019]m| am| can| could| do| apolog| won| will| need)"
-    r"|sorry\b|as an ai\b|unfortunately\b).*"
-    r"|<target>|n/a|unknown",
+    r"|sorry\b|as an ai\b|unfortunately\b).*",
     re.I,
 )
+_NO_TARGET = re.compile(r"<target>|n/a|unknown", re.I)
 
 
 def _cleaned(reply: str, post: str) -> str:
@@ -62,7 +62,7 @@ def _fields(reply: str) -> dict[str, list[str]]:
 
 
 def _unwrapped(value: str) -> str:
-    value = value.strip().rstrip(",;|-\u2013 \t")
+    value = value.strip().rstrip(",;|/(-\u2013 \t")
     value = re.sub(r"(?<=['\"]), *['\"]$", "", value)  # Up to the next key of a Python dict.
     value = value.removesuffix(".") if not re.search(r"\b\w\.\w\.$", value) else value  # U.S.
     for opening, closing in map(tuple, _PAIRS):
@@ -74,7 +74,7 @@ def _unwrapped(value: str) -> str:
 def _one_label(value: str, names: Mapping[str, str]) -> str | None:
     """A reason may follow the label, unless it offers another: "FAVOR, or AGAINST"."""
     first, *rest = _AFTER_LABEL.split(value, maxsplit=1)
-    label = names.get(" ".join(re.sub(r"[\"'\u201c\u201d<>\]}_-]", " ", first).lower().split()))
+    label = names.get(" ".join(re.sub(r"[\"'\u201c\u201d<>\])}_-]", " ", first).lower().split()))
     others = "|".join(name for name in names if names[name] != label)
     is_hedged = re.search(rf"\b(?:{others})\b\W*(?:$|or\b)", "".join(rest), re.I)
     return None if is_hedged else label
@@ -85,10 +85,12 @@ def _agreed(values: list[str], names: Mapping[str, str]) -> str | None:
     return labels.pop() if len(labels) == 1 else None
 
 
-def _as_target(value: str) -> str:
+def _as_target(value: str, has_side: bool = False) -> str:
+    """A model that takes a side on "I can't breathe" means the slogan, and makes no excuse."""
     target = _unwrapped(value)
     is_name = any(map(str.isalnum, target)) and len(target.split()) <= _MOST_TARGET_WORDS
-    is_excuse = any(_NO_TARGET.fullmatch(one.strip(" ,")) for one in (target, value))
+    refusals = (_NO_TARGET,) if has_side else (_NO_TARGET, _EXCUSE)
+    is_excuse = any(r.fullmatch(one.strip(" ,")) for r in refusals for one in (target, value))
     return target if is_name and not is_excuse else ""
 
 
@@ -104,9 +106,12 @@ def target(reply: str, post: str = "") -> str:
     """Empty where the reply names none."""
     reply = _cleaned(reply, post)
     fields = _fields(reply)
+    # A reason that follows the stance may speak of "the target:" too.
+    answer = _fields(re.sub(r"(?is)^(.*\bstance[ \t]*:).*", r"\1", reply))
     for name in (*_TARGET_FIELDS, "answer"):
         if name in fields:
-            return _as_target(fields[name][-1])
+            has_side = _agreed(fields.get("stance", []), STANCES) in ("favor", "against")
+            return _as_target((answer.get(name) or fields[name])[-1], has_side)
     line = _first_line(_FIELD.split(reply)[0])
     return "" if line.endswith(":") or line.startswith("{") else _as_target(line)
 

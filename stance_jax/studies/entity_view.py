@@ -13,7 +13,7 @@ from stance_jax.log import log
 from stance_jax.records import OTHER, label_key
 
 FEWEST_ROWS = 3
-_NOT_AIMED = ("", "non target")
+_WITHOUT_SENTIMENT = ("", "non target", "target")
 _MIXED = "mixed"
 _MOST_DRAWN = 40
 
@@ -56,11 +56,11 @@ class View:
 
 
 def _sentiment(label: str) -> str:
-    """Empty where the post is not aimed at the entity."""
+    """Empty where the post is not aimed at the entity, or its sentiment is not known."""
     group = meanings.group_of(label)
     if group in SENTIMENTS:
         return group
-    if group != OTHER and meanings.plain_name(label) not in _NOT_AIMED:
+    if group != OTHER and meanings.plain_name(label) not in _WITHOUT_SENTIMENT:
         raise StanceError(f"The label {label!r} is none of {', '.join(SENTIMENTS)} and non-target.")
     return ""
 

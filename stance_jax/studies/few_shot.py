@@ -8,7 +8,6 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from stance_jax import config as config_lib
 from stance_jax import metrics
 from stance_jax.data import catalog
 from stance_jax.data.catalog import Choice
@@ -43,8 +42,7 @@ def _encoder(config: ConfigDict, system: System) -> str:
     """A changed `model.encoder` stands in for each model that is not named itself."""
     key, papers = _ENCODERS[system.encoding, system.knowledge]
     is_changed = config.model.encoder != _ENCODERS["cross", "plain"][1]
-    named = dict(config_lib.flatten(config.to_dict()))[key]
-    return named or (config.model.encoder if is_changed else papers)
+    return config[key] or (config.model.encoder if is_changed else papers)
 
 
 def _load(config: ConfigDict, system: System) -> Start:

@@ -83,7 +83,7 @@ class StanceCourse(Course):
     ) -> Iterator[pipeline.Batch]:
         layouts = batches.training_layouts(
             self._planned,
-            range(start, self.total_steps),
+            start,
             tokens,
             self._plan.batch_size,
             self.placement.data_size,

@@ -108,7 +108,7 @@ def test_a_batch_follows_from_the_seed_and_its_number():
 def layouts_of(tokens, steps, shapes=4):
     plan = batches.BatchPlan(POOLS, 8, 0)
     return batches.training_layouts(
-        lambda k: plan.batches(k, steps.stop), steps, tokens, 8, 1, shapes=shapes
+        lambda k: plan.batches(k, steps.stop), steps.start, tokens, 8, 1, shapes=shapes
     )
 
 

@@ -223,6 +223,9 @@ def test_wtwt_in_its_makers_layout(tmp_path):
 
 def test_every_plain_download_has_a_checksum_but_one_that_we_do_not_hold():
     plain = {
-        f"{s.name}/{d.filename}" for s in catalog.BENCHMARK for d in s.downloads if not d.provides
+        f"{s.name}/{d.filename}"
+        for s in catalog.SPECS.values()
+        for d in s.downloads
+        if not d.provides
     }
     assert plain - sources.known_checksums().keys() == {"vast/vast_dev.csv"}

@@ -27,6 +27,7 @@ def test_variants_are_grouped_and_opposites_are_not():
         *([name] for name in ("cats chase dogs", "dogs chase cats", "AIDS", "aid", "C#", "Plan A")),
         *([name] for name in ("plans", "Prop 1.5", "Prop 15")),
         ["no lockdown"],
+        ["GUN LAWS", "gun laws", "gun law"],
         ["C++"],
         ["C"],
         ["U.S.", "US"],

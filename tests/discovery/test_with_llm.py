@@ -73,6 +73,8 @@ def test_two_steps_ask_about_the_generated_target(discover, llm):
         (failure(403, "Your input was flagged."), "filtered by the server", "flagged"),
         (completion("Target: x, Stance: FAVOR", "error"), "reply broken off", "Target"),
         (failure(503, "busy", SOON), "server error 503", "busy"),
+        (failure(429, "Too many tokens, please wait", SOON), "server error 429", "wait"),
+        (failure(504, "It took too long", SOON), "server error 504", "took"),
         ((200, "<html>", {}), "reply is no chat completion", ""),
         ((200, {"choices": []}, {}), "reply is no chat completion", ""),
     ],

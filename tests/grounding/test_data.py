@@ -21,8 +21,10 @@ def store(second_manual_dir):
 
 
 def test_the_published_split(store):
-    source = Source.open(store, "target_sentiment", "sentiment")
+    source = Source.open(store, "target_sentiment", "target_entity")
     assert [len(source.every_row(split)) for split in SPLITS] == [4370, 511, 1009]
+    # One training row is a target whose sentiment is not known.
+    assert len(Source.open(store, "target_sentiment", "sentiment").every_row("train")) == 4369
     assert [len(source.with_text(split)) for split in SPLITS] == [1175, 137, 301]
     context = source.context()
     assert not any(any(context.gaps(post, True, True)) for post in source.every_row("test"))
@@ -30,7 +32,7 @@ def test_the_published_split(store):
 
 @pytest.mark.parametrize(("variant", "field"), [("by_tweet", "id"), ("by_event", "event")])
 def test_the_sound_splits_share_nothing(store, variant, field):
-    source = Source.open(store, f"target_sentiment/{variant}", "sentiment")
+    source = Source.open(store, f"target_sentiment/{variant}", "target_entity")
     train, dev, test = map(source.every_row, SPLITS)
     assert len(train + dev + test) == 5890
     assert {getattr(post, field) for post in test}.isdisjoint(
@@ -132,7 +134,10 @@ def test_the_entity_view(cli, tmp_path):
         for entity, labels in said.items()
         for party, label in zip("DR", labels, strict=True)
     ]
-    table = write_csv(tmp_path / "in.csv", [*rows * 3, rows[0] | {"entity": "rare"}])
+    table = write_csv(
+        tmp_path / "in.csv",
+        [*rows * 3, rows[0] | {"entity": "rare"}, rows[0] | {"prediction": "target"}],
+    )
     flags = {"input": table, "output": tmp_path / "view.csv"}
     assert cli("entities", **flags, event="Vote", plot=tmp_path / "view.png").status == 0
     assert [(row["entity"], row["kind"], row["R"]) for row in read_csv(flags["output"])] == [

@@ -5,7 +5,7 @@ import transformers
 import stance_jax
 from stance_jax import Prediction, StanceError
 from tests import tiny
-from tests.helpers import as_matrix, assert_refused, transformers_probabilities
+from tests.helpers import as_matrix, assert_refused, make_tiny, transformers_probabilities
 
 TEXTS = ["Love the new bike lanes", "What a waste of money", "The pool closes at nine"]
 LABELS = ["for", "against", "neither"]
@@ -162,3 +162,22 @@ def test_moles_exported_encoder_gives_the_same_states_in_transformers(mole_run, 
     np.testing.assert_allclose(
         stance_jax.load(mole_run).embed(TEXTS[:1]), theirs.detach(), atol=1e-5
     )
+
+
+def test_mapped_and_described_labels_are_one_set(model):
+    told = {"label_map": {"1": "for", "-1": "against"}, "descriptions": {"0": "It is a bus."}}
+    (one,) = model.predict(["Yes"], "trams", **told)
+    assert one.probabilities.keys() == {"1", "-1", "0"}
+
+
+def test_a_long_name_that_is_read_as_a_sentence_gets_a_warning(model, capsys):
+    model.predict(["Yes"], "trams", ["for", "against", "neutral or unclear"])
+    assert '--label_map="neutral or unclear=' in capsys.readouterr().err
+
+
+def test_evaluate_finds_a_runs_data_below_the_home_folder(roberta, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    stance_jax.train(make_tiny("mole", roberta, {"data.dir": "~/data"}), tmp_path / "run")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    stance_jax.evaluate(tmp_path / "run")
+    assert not (tmp_path / "cache/stance_jax/data").exists()

@@ -103,6 +103,9 @@ def test_score_reads_numbers_as_names(tmp_path, cli):
     assert json.loads(cli("score", input=table).out)["favor_against_f1"] is None
     score = json.loads(cli("score", input=table, label_map="1=for,-1=against").out)
     assert score["macro_f1"] == score["favor_against_f1"] == 100
+    whole_scheme = cli("score", input=table, label_map="1=for,0=neutral,-1=against")
+    assert json.loads(whole_scheme.out) == score
+    assert "No row has the label '0'" in whole_scheme.err
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,9 @@ from stance_jax.prompting.open_target import Prompts
         "Target: <guns, knives>, Stance: <AGAINST>",
         "Target:\nguns, knives\nStance:\nAGAINST (the writer wants a ban)",
         "guns, knives, AGAINST",
+        "Target: guns, knives / Stance: AGAINST",
+        "Target: guns, knives (Stance: AGAINST)",
+        "Target: guns, knives\nStance: AGAINST\n\nAbout the target: the writer dislikes them",
         "Here is the target and stance:\n\nTarget: guns, knives, Stance: AGAINST",
         "Final answer: Target: guns, knives, Stance: AGAINST<|im_end|>",
         '{"target": "guns, knives", "stance": "AGAINST", "sentiment": "positive"}',
@@ -116,3 +119,9 @@ def test_a_bad_template_is_refused(tmp_path, content, words):
     (tmp_path / "prompt.txt").write_bytes(content)
     with pytest.raises(StanceError, match=words):
         Prompts.of("joint", 3, str(tmp_path / "prompt.txt"))
+
+
+def test_a_slogan_that_begins_like_an_excuse_is_a_target_once_a_side_is_taken():
+    slogan = replies.target_and_stance("Target: I can't breathe, Stance: FAVOR")
+    assert slogan == ("I can't breathe", "favor")
+    assert replies.target_and_stance("Target: I cannot tell, Stance: NONE") == ("", "none")

@@ -230,3 +230,15 @@ def test_a_finished_fit_is_reported_again_and_never_overwritten(fit, easy, tmp_p
     write_csv(easy, read_csv(easy)[1:])
     assert_refused(fit(easy), "holds a different run", "labelled rows")
     assert contents(tmp_path / "run") == before
+
+
+def test_a_label_map_that_the_start_cannot_use_only_leaves_out_no_training(
+    fit, easy, bert, tmp_path
+):
+    scale = "1=against,2=against,3=neutral,5=for"
+    for name, flags in {"nli": {}, "bare": {"model": bert}}.items():
+        result = fit(easy, label_map=scale, workdir=tmp_path / name, **flags)
+        assert "Not tried without training" in result.err
+        assert "No row has the label '3'" in result.err
+        assert list(summary(tmp_path / name)["candidates"]) == ["majority", "frozen_features"]
+    assert_refused(fit(easy, label_map="1=agianst"), "agianst")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,11 +84,11 @@ SAMPLES = (
 )
 
 
-def for_task(post: Post, task: str) -> Post:
+def for_task(posts: Iterable[Post], task: str) -> list[Post]:
     """A target with no sentiment counts for the first task alone."""
     if task == "target_entity":
-        return post._replace(label=NON_TARGET if post.label == NON_TARGET else TARGET)
-    return post._replace(label=NON_TARGET) if post.label == TARGET else post
+        return [p._replace(label=NON_TARGET if p.label == NON_TARGET else TARGET) for p in posts]
+    return [post for post in posts if post.label != TARGET]
 
 
 def as_sentence(post: Post, context: Context) -> str:

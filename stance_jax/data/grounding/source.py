@@ -36,11 +36,18 @@ class Source:
         return cls(store, choice, task)
 
     def every_row(self, split: str) -> list[Post]:
-        return [posts.for_task(post, self.task) for post in self.store.read(self.choice, split)]
+        return posts.for_task(self.store.read(self.choice, split), self.task)
 
     def with_text(self, split: str, limit: int = 0) -> list[Post]:
-        rows = self.every_row(split)
+        stored = self.store.read(self.choice, split)
+        rows = posts.for_task(stored, self.task)
+        if len(rows) < len(stored):
+            log.warning(
+                f"{split} rows left out for having no sentiment: {len(stored) - len(rows)}."
+            )
         kept = [post for post in rows if post.text.strip()]
+        if not rows:
+            raise StanceError(f"No {split} row of {self.choice.name} has a sentiment. Add some.")
         if not kept:
             raise StanceError(
                 f"No {split} row of {self.choice.name} has a text. docs/grounding.md says how to "

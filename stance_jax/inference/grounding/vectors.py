@@ -13,10 +13,9 @@ from stance_jax import cache, checkpoint, environment, files
 from stance_jax.data.grounding.graphs import Document
 from stance_jax.errors import StanceError
 from stance_jax.inference import journal, network
-from stance_jax.inference.loading import open_model
-from stance_jax.inference.network import Blueprint, Network
+from stance_jax.inference.loading import open_model, open_run
+from stance_jax.inference.network import Network
 from stance_jax.log import progress
-from stance_jax.models import params
 
 _TEXTS_PER_SAVE = 512
 
@@ -39,11 +38,7 @@ class FrozenEncoder:
                 f"{step} needs its run's encoder, {stored}. Keep the run's folder whole."
             )
         manifest = checkpoint.read_manifest(stored)
-        blueprint = Blueprint.from_manifest(manifest)
-        like = params.shapes(blueprint.architecture)
-        return cls(
-            Network(blueprint, checkpoint.restore(stored, manifest, "params", like)), manifest
-        )
+        return cls(open_run(stored, manifest).network, manifest)
 
     @functools.cached_property
     def identity(self) -> str:

@@ -39,16 +39,22 @@ class Options:
 
 def _untrained_readout(base: Model, data: Labelled, asked: LabelRequest) -> Readout | None:
     """None where the base cannot be asked for these labels as it is."""
-    was_told_more = asked != LabelRequest(asked.labels, pairs=asked.pairs)
-    is_nli = base.network.blueprint.task.is_nli
+    task = base.network.blueprint.task
+    is_run = bool(task.label_sets) and not task.is_nli  # Its own labels are meanings too.
+    label_map = {} if is_run else meanings.by_label(asked.label_map, data.labels)
+    groups = meanings.groups_of(data.labels, label_map)
     try:
         readout = base.readout(asked)
     except StanceError as error:
-        if was_told_more:
+        if asked.descriptions or asked.hypothesis or (is_run and asked.label_map):
             raise
-        unclear = [label for label in data.labels if not meanings.group_of(label)] or data.labels
-        reason = f"--label_map or --describe must say what {', '.join(unclear)} mean"
-        log.info(f"Not tried without training: {reason if is_nli else error}")
+        unclear = ", ".join(label for label in data.labels if not groups[label])
+        reason = (
+            f"--label_map or --describe must say what {unclear} mean"
+            if unclear
+            else "--describe must tell apart the labels that mean the same"
+        )
+        log.info(f"Not tried without training: {reason if task.is_nli else error}")
         return None
     if readout.needs_target and not any(example.target for example in data.examples):
         log.info("Not tried without training: that needs a target.")
@@ -169,7 +175,8 @@ def fit(
             "That model has already learnt from some of these rows, so they could not score it "
             "fairly. Fit all your labelled rows from the model that it started from."
         )
-    asked = dataclasses.replace(asked, labels=data.labels)
+    label_map = meanings.only_of(asked.label_map, data.labels)
+    asked = dataclasses.replace(asked, labels=data.labels, label_map=label_map)
     candidates = Candidates(base, data, asked, _untrained_readout(base, data, asked), options.seed)
     if candidates.rows_cut:
         log.info(f"Rows cut to {candidates.blueprint.max_length} tokens: {candidates.rows_cut}.")
