@@ -1,6 +1,6 @@
 """What users stored in format 1 opens in every later version. Never regenerate these files.
 
-The archives hold tiny random models, trained on the model-written sample, and that sample prepared.
+The archives hold tiny random models, trained on made-up data, and that data prepared.
 """
 
 import json
@@ -8,6 +8,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import stance_jax
@@ -40,6 +41,15 @@ def test_a_run_predicts_as_it_did(run):
         predictions = model.predict(*inputs, labels)
     for prediction, expected in zip(predictions, EXPECTED[run], strict=True):
         assert prediction.probabilities == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("run", ["actors", "links"])
+def test_a_par_or_dcf_run_scores_as_it_did(run):
+    counts = {
+        name: np.sum([[*row.values()] for row in score["confusion"].values()], axis=0).tolist()
+        for name, score in stance_jax.evaluate(run)["datasets"].items()
+    }
+    assert counts == EXPECTED["predicted_counts"][run]
 
 
 def test_a_run_resumes_without_the_model_it_started_from():
