@@ -42,11 +42,11 @@ def run(values: flags.FlagValues) -> None:
         data_dir=values.data_dir,
         manual_dir=values.manual_dir,
     )
-    print(f"{'dataset':<15} {'rows':>6} {'macro-F1':>9} {'95% interval':>15} {'majority':>9}")
+    print(f"{'dataset':<15} {'rows':>6} {'macro-F1':>9} {'95% interval':>17} {'majority':>9}")
     for name, score in scores["datasets"].items():
         interval = "{:.2f} to {:.2f}".format(*score["macro_f1_interval"])
         print(
-            f"{name:<15} {score['rows']:>6} {score['macro_f1']:>9.2f} {interval:>15} "
+            f"{name:<15} {score['rows']:>6} {score['macro_f1']:>9.2f} {interval:>17} "
             f"{score['majority_macro_f1']:>9.2f}"
         )
     print(f"{'mean':<15} {'':>6} {scores['mean_macro_f1']:>9.2f}")

@@ -26,16 +26,19 @@ def run(values: flags.FlagValues) -> None:
     wanted = [*columns.required, values.label_column]
     table = tables.Table(values.input, wanted, table_flags.read_options(values))
 
-    from stance_jax.inference.loading import open_model
+    from stance_jax.inference.loading import locate
     from stance_jax.training.fitting import fit
 
     options = fit.Options(
         values.label_column, values.folds, values.minutes, values.fine_tune, values.seed
     )
-    base = open_model(values.model, values.max_length)
+    found = locate(values.model)
+    if not found.step:  # Only a run can know of a target, so a table without one fails at once.
+        columns.reader(table)
+    base = found.open(values.max_length)
     summary = fit.fit(base, table, columns, request, options, Path(values.workdir).expanduser())
-    print(f"{'method':<16} {'macro-F1':>8} {'95% interval':>15}")
+    print(f"{'method':<16} {'macro-F1':>8} {'95% interval':>17}")
     for name, score in summary["candidates"].items():
         interval = "{:.2f} to {:.2f}".format(*score["macro_f1_interval"])
         kept = f"  kept in {values.workdir}" if name == summary["best"] else ""
-        print(f"{name:<16} {score['macro_f1']:>8.2f} {interval:>15}{kept}")
+        print(f"{name:<16} {score['macro_f1']:>8.2f} {interval:>17}{kept}")

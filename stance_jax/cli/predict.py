@@ -88,5 +88,7 @@ def run(values: flags.FlagValues) -> None:
         _with_context(values, found.step, found.manifest, table, output)
         return
     _refuse(values, _GROUNDING_FLAGS, "no grounding run")
+    if not found.step:  # Only a run can know of a target, so a table without one fails at once.
+        columns.reader(table)
     model = found.open(values.max_length)
     table_job.label_table(model, model.readout(request), table, columns, output, values.out_of_fold)

@@ -1,6 +1,8 @@
 """Texts and targets to token ids."""
 
+import importlib.util
 import itertools
+import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -46,6 +48,8 @@ def _share_room(text: int, target: int, room: int, keep_target: bool) -> tuple[i
 
 def _tokenizer_class(folder: Path) -> Any:
     """AutoTokenizer imports PyTorch where that is installed, which costs seconds and memory."""
+    if importlib.util.find_spec("torch") is None:  # Its advice would look like a failed install.
+        os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
     import transformers  # Slow to import.
 
     paths = (folder / name for name in ("config.json", "tokenizer_config.json"))

@@ -42,8 +42,12 @@ def export_model(name: str | Path, output: Path) -> None:
         weights = weights | _head(model.network, readout)
         log.info(
             f"Give the classifier the text and then {readout.passes[0]!r}, as a pair cut to "
-            f"{blueprint.max_length} tokens. For two texts, average the logits of both orders."
+            f"{blueprint.max_length} tokens."
         )
+        if blueprint.task.compares_pairs or model.fitted.request.pairs:
+            log.info("For two texts, average the logits of both orders.")
+        if blueprint.task.group_vectors:
+            log.info("For labels of your own, compare the groups: positive, negative and so on.")
     else:
         log.info("This model's head has no equal in transformers: writing its encoder alone.")
     with files.whole(output.resolve()) as draft:

@@ -41,6 +41,21 @@ def group_of(label: str) -> str:
     return _GROUPS.get(plain_name(label), "")
 
 
+def groups_of_numbers(labels: Sequence[str]) -> dict[str, str]:
+    """A guess for the two codings that have a custom: a signed scale, and 1 or 0."""
+    try:
+        numbers = {label: float(label.replace("\u2212", "-")) for label in labels}
+    except ValueError:
+        return {}
+    if {*numbers.values()} == {0, 1}:
+        return {label: POSITIVE if n else NEGATIVE for label, n in numbers.items()}
+    if min(numbers.values()) >= 0:
+        return {}
+    return {
+        label: POSITIVE if n > 0 else NEGATIVE if n else NEUTRAL for label, n in numbers.items()
+    }
+
+
 def by_label(settings: Mapping[str, str], labels: Sequence[str]) -> dict[str, str]:
     """The same settings under the labels' own spelling."""
     spelling = {label_key(label): label for label in labels}

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from stance_jax.data.pairs import DIFFERENT, SAME
 from stance_jax.errors import StanceError
 from stance_jax.inference import mapping, name_vectors, nli
-from stance_jax.inference.meanings import by_label, groups_of
+from stance_jax.inference.meanings import by_label, groups_of, groups_of_numbers
 from stance_jax.inference.network import Network
 from stance_jax.inference.readout import Readout
 from stance_jax.log import log
-from stance_jax.records import MAX_LABELS, LabelRequest, label_key
+from stance_jax.records import MAX_LABELS, NEGATIVE, POSITIVE, LabelRequest, label_key
 from stance_jax.tasks.stance import StanceTask
 
 DEFAULT_LABELS = ("favor", "against", "none")
@@ -91,6 +91,7 @@ def _for_run(model: Network, labels: list[str], request: LabelRequest) -> Readou
             f"The meaning of {', '.join(vague)} is guessed from the name alone. Check the "
             f'mapping, and correct it with --label_map="{vague[0]}=for,...".'
         )
+        groups |= groups_of_numbers(vague)
     assigned = {}
     if free:
         assigned = mapping.assign(task.outputs, groups, "weak", name_vectors.from_encoder(model))
@@ -103,6 +104,13 @@ def _for_run(model: Network, labels: list[str], request: LabelRequest) -> Readou
         log.warning(
             f"No trained label maps to {', '.join(unreached)}, which will never be predicted. "
             f'Name one with --label_map="{unreached[0]}={task.outputs[0].name}".'
+        )
+    sides = {POSITIVE, NEGATIVE}
+    mapped = {task.outputs[i].group for label in free for i in assigned[label]}
+    if {*groups.values()} <= sides and mapped - sides - {""}:
+        log.warning(
+            "A text that takes no side is counted for one of these labels, and may look certain. "
+            "Add a label such as neither."
         )
     return mapping.readout(task, assigned, "Unseen labels, mapped from the trained ones")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
+import huggingface_hub.utils
 import jax
 import numpy as np
 import safetensors
@@ -66,6 +67,13 @@ class Pretrained:
     max_length: int
 
 
+class _LateBar(huggingface_hub.utils.tqdm):
+    """Shows for a real download, and not for a model that is cached."""
+
+    def __init__(self, *arguments: Any, **options: Any):
+        super().__init__(*arguments, **options | {"delay": 2})
+
+
 def find(name: str) -> Path:
     """The model's folder, downloaded if `name` is not one."""
     folder = Path(name).expanduser()
@@ -78,7 +86,9 @@ def find(name: str) -> Path:
             "a Hugging Face name such as FacebookAI/roberta-base."
         )
     try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=_DOWNLOADS))
+        return Path(
+            huggingface_hub.snapshot_download(name, allow_patterns=_DOWNLOADS, tqdm_class=_LateBar)
+        )
     except Exception as error:  # The hub client's errors share no base class.
         raise Unavailable(
             f"The model {name!r} is not a folder here, and Hugging Face did not provide it "

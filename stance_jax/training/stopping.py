@@ -1,5 +1,7 @@
 """Turns SIGTERM and Ctrl-C into a request that the loop meets at the end of a step."""
 
+import contextlib
+import os
 import signal
 import threading
 from typing import Any
@@ -28,6 +30,8 @@ class StopRequest:
 
     def _note(self, number: int, frame: object) -> None:
         self._received = number
+        with contextlib.suppress(OSError):  # A handler may not use a buffered stream.
+            os.write(2, b"\nStopping once this step is done and saved.\n")
         if number == signal.SIGINT:
             signal.signal(signal.SIGINT, signal.default_int_handler)
 

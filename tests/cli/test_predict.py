@@ -168,3 +168,10 @@ def test_mistakes_overwrite_nothing(nli, tmp_path, cli, monkeypatch, header, fla
         cli("predict", **{"model": nli, "input": "in.csv", "output": "out.csv"} | flags), *words
     )
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(("command", "flag"), [("predict", "output"), ("fit", "workdir")])
+def test_a_missing_target_is_reported_before_any_model_is_opened(cli, tmp_path, command, flag):
+    table = write_csv(tmp_path / "in.csv", [{"text": "Yes", "label": "for"}])
+    result = cli(command, input=table, model=tmp_path / "absent", **{flag: tmp_path / "out.csv"})
+    assert_refused(result, "no column 'target'")
