@@ -73,6 +73,9 @@ class _LateBar(huggingface_hub.utils.tqdm):
     def __init__(self, *arguments: Any, **options: Any):
         super().__init__(*arguments, **options | {"delay": 2})
 
+    def display(self, *arguments: Any, **options: Any) -> bool:  # A new title skips the delay.
+        return self.format_dict["elapsed"] > self.delay and super().display(*arguments, **options)
+
 
 def find(name: str) -> Path:
     """The model's folder, downloaded if `name` is not one."""
