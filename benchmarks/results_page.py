@@ -15,6 +15,7 @@ from stance_jax.studies import markdown, paper, transfer
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 _THIRTEEN = [name for name in paper.published("mole") if name not in ("snopes", "rumor", "vast")]
+_PAIRED = ("ibmcs", "perspectrum", "argmin")
 _HALVES = ("explicit", "non-explicit")
 
 
@@ -62,7 +63,7 @@ def _universal() -> str:
             "-",
         ]
     ]
-    for system in "universal", "universal_large":
+    for system in transfer.UNIVERSAL:
         cells = [_ours("transfer", _THIRTEEN, system=system, setting=s) for s in settings]
         rows.append(
             [system, *cells, _ours("transfer", ["vast"], system=system, setting=settings[0])]
@@ -76,13 +77,52 @@ def _small_transfer() -> str:
     )
 
 
+def _trials() -> str:
+    scores = _results("universal_trials")["scores"]
+    seen, held_out = (
+        markdown.distinct((score for score in scores if score["setting"] == setting), "dataset")
+        for setting in (transfer.IN_DOMAIN, transfer.HELD_OUT)
+    )
+    columns = {
+        "in-domain": (seen, ""),
+        "held out": (held_out, ""),
+        "its tweets": (("semeval2016t6", "wtwt"), ""),
+        "held out, with balancing": (held_out, transfer.BALANCED),
+    }
+    # Seeds differ by more than most trials do, so each has its row and none is averaged.
+    runs = dict.fromkeys((score["seed"], score["system"]) for score in scores)
+    rows = [
+        [
+            f"`{system}`",
+            seed,
+            *(
+                markdown.measured(scores, d, system=system + m, seed=seed)
+                for d, m in columns.values()
+            ),
+        ]
+        for seed, system in runs
+        if not system.endswith(transfer.BALANCED)
+    ]
+    return markdown.table(["trial", "seed", *columns], rows) + _setup("universal_trials")
+
+
+def _kept_head() -> str:
+    system, groups = "same_side/cross/nli", [*([name] for name in _PAIRED), _PAIRED]
+    studies = {"ours, the authors' pairs": "kept_head", "ours, sound pairs": "kept_head_sound"}
+    rows = [["the paper's best", *(markdown.papers(system, group) for group in groups)]]
+    rows += [
+        [title, *(_ours(study, g, system=system) for g in groups)]
+        for title, study in studies.items()
+    ]
+    return markdown.table(["", *_PAIRED, "mean"], rows) + "".join(map(_setup, studies.values()))
+
+
 def _reuver() -> str:
-    datasets = ["ibmcs", "perspectrum", "argmin"]
     rows = [
         [
             system,
-            markdown.papers(system, datasets),
-            *(_ours(study, datasets, system=system) for study in ("few_shot", "few_shot_sound")),
+            markdown.papers(system, _PAIRED),
+            *(_ours(study, _PAIRED, system=system) for study in ("few_shot", "few_shot_sound")),
         ]
         for system in ("pro_con/bi/nli", "same_side/cross/plain", "same_side/cross/nli")
     ]
@@ -166,7 +206,9 @@ _TABLES: dict[str, Callable[[], str]] = {
     "hardalov": _hardalov,
     "universal": _universal,
     "small_transfer": _small_transfer,
+    "trials": _trials,
     "reuver": _reuver,
+    "kept_head": _kept_head,
     "akash": _akash,
     "btsd_check": _btsd_check,
     "pujari": _pujari,

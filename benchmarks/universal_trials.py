@@ -17,11 +17,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from ml_collections import ConfigDict
 
 import stance_jax
 from stance_jax import files
 from stance_jax.data.batches import BlendedPlan
+from stance_jax.data.catalog import Choice
 from stance_jax.data.pipeline import Batch
 from stance_jax.data.store import DataStore
 from stance_jax.inference.network import Network
@@ -32,7 +32,7 @@ from stance_jax.records import Dataset, Example, LabelSet, split_names
 from stance_jax.studies import transfer
 from stance_jax.studies.study import entry
 from stance_jax.tasks.stance import StanceLoss
-from stance_jax.training import loop, step
+from stance_jax.training import averaging, loop, step
 from stance_jax.training.stance_courses import StanceCourse
 from stance_jax.training.start import Start
 
@@ -51,11 +51,11 @@ def with_bare_claims(example: Example, label_set: LabelSet) -> Example:
     return example._replace(target=f"I support {example.target}.") if is_topic else example
 
 
-def without_head(start: Start, config: ConfigDict, datasets: Sequence[Dataset]) -> Start:
+def without_head(start: Start, datasets: Sequence[Dataset]) -> Start:
     return dataclasses.replace(start, group_outputs={})
 
 
-def with_experts(start: Start, config: ConfigDict, datasets: Sequence[Dataset]) -> Start:
+def with_experts(start: Start, datasets: Sequence[Dataset]) -> Start:
     """Copies of the last layer take its place as experts, so step 0 is still the NLI model."""
     depth, weights = start.encoder.layers - 1, dict(start.weights)
     for i in range(len({dataset.label_set.domain for dataset in datasets}) + 1):
@@ -110,7 +110,7 @@ def contrast(course: StanceCourse) -> None:
 class Trial(NamedTuple):
     changes: Mapping[str, Any] = {}
     reword: Callable[[Example, LabelSet], Example] = lambda example, label_set: example
-    restart: Callable[[Start, ConfigDict, Sequence[Dataset]], Start] = lambda start, *_: start
+    restart: Callable[[Start, Sequence[Dataset]], Start] = lambda start, datasets: start
     adjust: Callable[[StanceCourse], None] = lambda course: None
     length: int = 1  # Times the usual number of tokens.
 
@@ -142,12 +142,12 @@ def run_trial(name: str, seed: int, flags: argparse.Namespace) -> Iterator[dict[
     store = DataStore(flags.data_dir, flags.manual_dir)
     choices = list(store.prepare(stance_jax.get_config("transfer").data.datasets))
 
-    def read(choice: Any, split: str, limit: int = 0) -> list[Example]:
+    def read(choice: Choice, split: str, limit: int = 0) -> list[Example]:
         return [trial.reword(e, choice.spec.label_set) for e in store.read(choice, split, limit)]
 
     seen = [choice for choice in choices if choice.name not in HELD_OUT]
     datasets = [Dataset(choice.spec.label_set, read(choice, "train")) for choice in seen]
-    start = trial.restart(Start.load(flags.encoder), config, datasets)
+    start = trial.restart(Start.load(flags.encoder), datasets)
     blueprint = start.blueprint(config, datasets)
     course, first = StanceCourse(config, blueprint, datasets), start.first_weights(blueprint, seed)
     trial.adjust(course)
@@ -155,7 +155,7 @@ def run_trial(name: str, seed: int, flags: argparse.Namespace) -> Iterator[dict[
 
     systems = {name: last}
     if name == "universal":  # These two need no training of their own.
-        systems["averaged_with_start"] = {n: (first[n] + last[n]) / 2 for n in last}
+        systems["averaged_with_start"] = averaging.halfway(first, last)
         systems["step_0"] = first
     for (system, weights), choice in itertools.product(systems.items(), choices):
         setting = transfer.IN_DOMAIN if choice in seen else transfer.HELD_OUT

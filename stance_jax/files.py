@@ -51,6 +51,11 @@ def whole(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise StanceError(f"{folder} exists already. Name a new or empty folder.")
+
+
 def remove_drafts(path: Path) -> None:
     """Removes what killed writers of the file `path` left. Only its sole writer may call this."""
     for draft in path.parent.glob(f".{glob.escape(path.name)}.*.draft"):

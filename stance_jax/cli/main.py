@@ -24,6 +24,7 @@ COMMANDS = {
     "sheets": "write sheets on which people rate generated answers",
     "ratings": "read those sheets back",
     "study": "run a paper's whole experiment",
+    "average": "move a universal run halfway back to its start",
     "export": "write a run for transformers",
 }
 _HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from stance_jax import files
-from stance_jax.errors import StanceError
 from stance_jax.inference.loading import Model, open_model
 from stance_jax.inference.network import Network
 from stance_jax.inference.readout import Readout
@@ -34,8 +33,7 @@ def _head(model: Network, readout: Readout) -> Params:
 
 
 def export_model(name: str | Path, output: Path) -> None:
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise StanceError(f"{output} exists already. Name a new or empty folder.")
+    files.require_unused(output)
     model = open_model(name)
     blueprint, weights = model.network.blueprint, model.network.weights
     if readout := _readout(model):

@@ -58,8 +58,7 @@ def write(
     table: Table, layout: Layout, folder: Path, size: int, raters: int, seed: int, suffix: str
 ) -> int:
     """Returns how many items each rater has. The key alone says which system wrote what."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise StanceError(f"{folder} exists already, and may hold ratings. Name a new folder.")
+    files.require_unused(folder)  # It may hold ratings.
     if not layout.systems or not table.row_count:
         raise StanceError(f"{table.path} has nothing to rate. Name its answers with --columns.")
     generator = np.random.default_rng(seed)

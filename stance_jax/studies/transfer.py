@@ -9,14 +9,16 @@ from stance_jax import metrics
 from stance_jax.data.catalog import Choice
 from stance_jax.errors import StanceError, unknown
 from stance_jax.inference import evaluation, name_vectors
-from stance_jax.inference.loading import open_model
+from stance_jax.inference.loading import locate, open_model
 from stance_jax.inference.network import Network
 from stance_jax.records import Example, split_names
 from stance_jax.studies import markdown, paper
 from stance_jax.studies.study import Job, Outcome, Study, entry, seeds, selection
+from stance_jax.training import averaging
 
-UNTRAINED = "untrained"
-SYSTEMS = ("mole", "universal", "universal_large", UNTRAINED)
+UNTRAINED, _AVERAGED = "untrained", "_averaged"
+UNIVERSAL = tuple(r + mark for r in ("universal", "universal_large") for mark in ("", _AVERAGED))
+SYSTEMS = ("mole", *UNIVERSAL, UNTRAINED)
 IN_DOMAIN, HELD_OUT = "in-domain", "held out"
 BALANCED = " + balancing"
 _NOTHING = "none"
@@ -60,21 +62,22 @@ def reports(
 
 def _run(study: Study, system: str, fold: Fold, seed: int) -> dict[str, dict[str, Any]]:
     seen = ",".join(choice.name for choice in study.datasets if choice not in fold)
-    recipe = study.recipe(
-        "universal" if system == UNTRAINED else system, {"seed": seed, "data.datasets": seen}
-    )
+    name = "universal" if system == UNTRAINED else system.removesuffix(_AVERAGED)
+    recipe = study.recipe(name, {"seed": seed, "data.datasets": seen})
     if system == UNTRAINED:
         model = open_model(recipe.model.encoder, recipe.data.max_length)
         model.require_classifier()
+        network = model.network
     else:
         without = "+".join(choice.spec.name for choice in fold) or _NOTHING
-        model = open_model(study.trained(f"{system}/without_{without}/seed{seed}", recipe))
+        trained = locate(study.trained(f"{name}/without_{without}/seed{seed}", recipe))
+        network = trained.open().network if system == name else averaging.with_start(trained)
     found = {}
     for choice in fold or study.datasets:
         rows = study.read(choice, study.config.study.split)
         found[choice.name] = {
             mark: report | {"encoder": recipe.model.encoder}
-            for mark, report in reports(model.network, choice, rows, bool(fold)).items()
+            for mark, report in reports(network, choice, rows, bool(fold)).items()
         }
     return found
 
@@ -109,6 +112,7 @@ def run(study: Study) -> Outcome:
         Job(
             [system, [c.name for c in fold], seed, split],
             functools.partial(_run, study, system, fold, seed),
+            group=[system.removesuffix(_AVERAGED), [c.name for c in fold], seed],
         )
         for system, fold, seed in runs
     ]

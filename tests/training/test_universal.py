@@ -11,7 +11,14 @@ from stance_jax.records import LabelSet
 from stance_jax.studies.runner import run_study
 from stance_jax.tasks.stance import StanceTask
 from stance_jax.training import start
-from tests.helpers import as_matrix, logged, make_tiny, read_csv, transformers_probabilities
+from tests.helpers import (
+    as_matrix,
+    assert_refused,
+    logged,
+    make_tiny,
+    read_csv,
+    transformers_probabilities,
+)
 
 TEXTS = ["I love it", "Ban it"]
 SEEN = {"data.datasets": "sample_posts,sample_debates"}
@@ -20,7 +27,10 @@ SEEN = {"data.datasets": "sample_posts,sample_debates"}
 @pytest.fixture(scope="module")
 def study(nli, tmp_path_factory):
     folder = tmp_path_factory.mktemp("transfer")
-    changes = {"study.systems": "universal,untrained", "study.held_out": "sample_news"}
+    changes = {
+        "study.systems": "universal,universal_averaged,untrained",
+        "study.held_out": "sample_news",
+    }
     run_study(make_tiny("transfer", nli, changes), folder)
     return folder
 
@@ -103,6 +113,8 @@ def test_the_study_holds_a_dataset_out_and_gives_balancing_its_own_row(study, ru
     assert list(scores) == [
         "universal",
         "universal + balancing",
+        "universal_averaged",
+        "universal_averaged + balancing",
         "untrained",
         "untrained + balancing",
     ]
@@ -110,3 +122,38 @@ def test_the_study_holds_a_dataset_out_and_gives_balancing_its_own_row(study, ru
     assert (
         scores["universal"]["macro_f1"] == stance_jax.evaluate(run, "sample_news")["mean_macro_f1"]
     )
+
+
+def test_a_same_side_run_can_start_from_the_nli_head(nli, tmp_path):
+    changes = {"data.datasets": "same_side/sample_debates", "data.shots": 0}
+    changes |= {"task.group_vectors": True, "task.label_prior": True, "train.learning_rate": 0.0}
+    stance_jax.train(make_tiny("same_side_cross", nli, changes), tmp_path)
+    ours, untrained = (
+        as_matrix(stance_jax.load(name, max_length=32).compare(TEXTS, "No"), ["same", "different"])
+        for name in (tmp_path, nli)
+    )
+    np.testing.assert_allclose(ours, untrained, atol=1e-5)
+
+
+def test_an_averaged_run_lies_halfway_and_is_what_the_study_scored(study, run, nli, cli, tmp_path):
+    assert cli("average", model=run, output=tmp_path / "half").status == 0
+    first = start.prepare(make_tiny("universal", nli, SEEN), None).first_weights
+    half, last = (open_model(name).network.weights for name in (tmp_path / "half", run))
+    assert np.any(half["pooler.kernel"] != last["pooler.kernel"])
+    for name in first:
+        np.testing.assert_allclose(half[name] - first[name], last[name] - half[name], atol=1e-6)
+    scores = {s["system"]: s for s in json.loads((study / "results.json").read_text())["scores"]}
+    (ours,) = stance_jax.evaluate(tmp_path / "half", "sample_news")["datasets"].values()
+    assert ours["confusion"] == scores["universal_averaged"]["confusion"]
+    assert_refused(cli("average", model=run, output=tmp_path / "half"), "exists already")
+    assert_refused(
+        cli("average", model=tmp_path / "half", output=tmp_path / "b"), "averaged already"
+    )
+
+
+def test_only_a_run_that_began_with_a_head_is_averaged(mole_run, nli, roberta, cli, tmp_path):
+    stance_jax.train(make_tiny("universal", roberta, SEEN), tmp_path / "plain")
+    causes = {mole_run: "cannot be", nli: "cannot be", tmp_path / "plain": "no NLI model"}
+    for model, cause in causes.items():
+        assert_refused(cli("average", model=model, output=tmp_path / "out"), cause)
+    assert not (tmp_path / "out").exists()
