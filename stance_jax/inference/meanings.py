@@ -49,7 +49,7 @@ def groups_of_numbers(labels: Sequence[str]) -> dict[str, str]:
         return {}
     if {*numbers.values()} == {0, 1}:
         return {label: POSITIVE if n else NEGATIVE for label, n in numbers.items()}
-    if min(numbers.values()) >= 0:
+    if not min(numbers.values()) < 0 < max(numbers.values()):  # A lone -99 means missing.
         return {}
     return {
         label: POSITIVE if n > 0 else NEGATIVE if n else NEUTRAL for label, n in numbers.items()
