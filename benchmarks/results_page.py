@@ -109,7 +109,7 @@ def _trials() -> str:
 def _kept_head() -> str:
     system, groups = "same_side/cross/nli", [*([name] for name in _PAIRED), _PAIRED]
     studies = {"ours, the authors' pairs": "kept_head", "ours, sound pairs": "kept_head_sound"}
-    rows = [["the paper's best", *(markdown.papers(system, group) for group in groups)]]
+    rows = [["the paper's, with a new head", *(markdown.papers(system, group) for group in groups)]]
     rows += [
         [title, *(_ours(study, g, system=system) for g in groups)]
         for title, study in studies.items()
@@ -133,7 +133,7 @@ def _reuver() -> str:
 
 def _akash() -> str:
     measures = {"F1": "macro_f1", "SemSim": "semsim", "BTSD": "btsd"}
-    systems = dict.fromkeys(score["system"] for score in _results("open_target")["scores"])
+    systems = markdown.distinct(_results("open_target")["scores"], "system")
     rows = [
         [f"the paper's {name}", *(f"{row[half]:.2f}" for half in _HALVES), *["-"] * 4]
         for name, row in paper.starting_with("open target/").items()
@@ -163,7 +163,7 @@ def _btsd_check() -> str:
 
 def _pujari() -> str:
     tasks = "target_entity", "sentiment"
-    systems = dict.fromkeys(score["system"] for score in _results("grounding")["scores"])
+    systems = markdown.distinct(_results("grounding")["scores"], "system")
     rows = [
         [
             s,
@@ -197,7 +197,7 @@ def _look_ups() -> str:
                 for s in systems
             ),
         ]
-        for name in dict.fromkeys(score["dataset"] for score in scores)
+        for name in markdown.distinct(scores, "dataset")
     ]
     return markdown.table(["split", *(f"{t}, {s}" for t in tasks for s in systems)], rows)
 

@@ -166,7 +166,7 @@ def run_trial(name: str, seed: int, flags: argparse.Namespace) -> Iterator[dict[
             yield entry(system + mark, choice, seed, score)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--trials", default=",".join(TRIALS))
@@ -176,7 +176,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     sizes["held_out_rows"] = 400
     for flag, default in (sizes | {"data_dir": "", "manual_dir": ""}).items():
         parser.add_argument(f"--{flag}", type=type(default), default=default)
-    flags = parser.parse_args(arguments)
+    flags = parser.parse_args()
 
     changed = {flag: getattr(flags, flag) for flag in ("encoder", *sizes)}
     devices = f"{jax.device_count()} x {jax.devices()[0].device_kind}"
