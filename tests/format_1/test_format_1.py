@@ -8,16 +8,20 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
 import stance_jax
 from stance_jax.data import catalog
 from stance_jax.data.store import DataStore
+from stance_jax.models import encoder
 from tests import tiny
-from tests.helpers import logged, make_tiny
+from tests.helpers import as_matrix, logged, make_tiny
 
 EXPECTED = json.loads((Path(__file__).parent / "expected.json").read_text())
+# Processors add float32 numbers in different orders, which moves a probability by up to 1.3e-6.
+ROUNDING = 8e-6
 
 
 @pytest.fixture(autouse=True)
@@ -28,8 +32,15 @@ def stored(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("run", ["mole", "fitted", "same_side_bi", "universal", "grounded"])
-def test_a_run_predicts_as_it_did(run):
+@pytest.fixture
+def other_gelu(monkeypatch):
+    monkeypatch.setitem(encoder.ACTIVATIONS, "gelu", encoder.ACTIVATIONS["gelu_new"])
+    jax.clear_caches()
+    yield
+    jax.clear_caches()
+
+
+def largest_change(run):
     model, inputs = stance_jax.load(run), (EXPECTED["texts"], EXPECTED["target"])
     if run == "same_side_bi":
         predictions = model.compare(*inputs)
@@ -39,8 +50,20 @@ def test_a_run_predicts_as_it_did(run):
     else:
         labels = {"mole": ["pro", "con"], "universal": ["endorse", "refute"]}.get(run)
         predictions = model.predict(*inputs, labels)
-    for prediction, expected in zip(predictions, EXPECTED[run], strict=True):
-        assert prediction.probabilities == pytest.approx(expected, abs=1e-6)
+    labels = list(EXPECTED[run][0])
+    assert all(one.probabilities.keys() == {*labels} for one in predictions)
+    expected = [[one[label] for label in labels] for one in EXPECTED[run]]
+    assert len(predictions) == len(expected)
+    return np.abs(as_matrix(predictions, labels) - expected).max()
+
+
+@pytest.mark.parametrize("run", ["mole", "fitted", "same_side_bi", "universal", "grounded"])
+def test_a_run_predicts_as_it_did(run):
+    assert largest_change(run) < ROUNDING
+
+
+def test_the_other_gelu_is_not_taken_for_rounding(other_gelu):
+    assert largest_change("fitted") > ROUNDING  # By 1.3e-5, since the model is tiny.
 
 
 @pytest.mark.parametrize("run", ["actors", "links"])
