@@ -6,6 +6,8 @@ so the format depends on neither Flax's nor Optax's own tree layout.
 """
 
 import contextlib
+import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,26 +17,37 @@ import jax.numpy as jnp
 import orbax.checkpoint as ocp
 
 from stance_jax import files
-from stance_jax.errors import StanceError, first_line
+from stance_jax.errors import StanceError, causes, first_line, is_out_of_memory
 from stance_jax.sharding import REPLICATED, Placement
 
 FORMAT_VERSION = 1
 BEST, LATEST, FROZEN = "best", "checkpoints", "frozen"
+# How TensorStore reports a file that is altered, cut short or absent.
+_BROKEN_FILE = re.compile("DATA_LOSS|OUT_OF_RANGE|NOT_FOUND|FAILED_PRECONDITION.*Truncated")
 
 Arrays = dict[str, jax.Array]
 
 
 @jax.jit
 def _checksum(array: jax.Array) -> jax.Array:
-    # Odd weights by position, modulo 2**32: any single flipped bit changes the sum. It runs on
-    # the device, so nothing is copied and the sharding does not matter.
-    words = jax.lax.bitcast_convert_type(array, jnp.uint32).ravel()
-    return jnp.sum(words * (2 * jnp.arange(words.size, dtype=jnp.uint32) + 1), dtype=jnp.uint32)
+    # Odd weights by position, modulo 2**32: any single flipped bit changes the sum. The positions
+    # keep the array's shape, so that each device sums its own part.
+    words = jax.lax.bitcast_convert_type(array, jnp.uint32)
+    positions = jnp.arange(words.size, dtype=jnp.uint32).reshape(words.shape)
+    return jnp.sum(words * (2 * positions + 1), dtype=jnp.uint32)
+
+
+_stack = jax.jit(jnp.stack)
 
 
 def checksums(arrays: Arrays) -> dict[str, int]:
-    # By name, since every host must ask for the sums in one order.
-    return {name: int(_checksum(arrays[name])) for name in sorted(arrays)}
+    """Fetched in one transfer. One program for all would hold a second copy of the arrays."""
+    names, sums = sorted(arrays), []  # Every host must ask for the sums in one order.
+    for name in names:
+        sums.append(_checksum(arrays[name]))
+        if jax.default_backend() == "cpu":  # Queued collectives can take all of its threads.
+            sums[-1].block_until_ready()
+    return dict(zip(names, jax.device_get(_stack(sums)).tolist(), strict=True))
 
 
 def steps(folder: Path) -> list[Path]:
@@ -94,6 +107,8 @@ class Writer:
         try:
             yield
         except Exception as error:  # Orbax passes on whatever its storage layer raised.
+            if is_out_of_memory(error):
+                raise
             raise StanceError(
                 f"Saving a checkpoint in {self._folder} failed: {first_line(error)}. Earlier "
                 "checkpoints are intact. Check the disk's free space, then run the command again."
@@ -112,12 +127,34 @@ def _damaged(step: Path, cause: str) -> StanceError:
     return StanceError(f"The checkpoint {step} is damaged: {cause}. {mend}")
 
 
-def read_manifest(step: Path) -> dict[str, Any]:
+def _proves_damage(error: BaseException) -> bool:
+    is_malformed = isinstance(error, json.JSONDecodeError | UnicodeDecodeError | FileNotFoundError)
+    return is_malformed or bool(_BROKEN_FILE.match(str(error)))
+
+
+@contextlib.contextmanager
+def _reading(step: Path, item: str) -> Iterator[None]:
+    """A good checkpoint can fail to load too, and must not then be called damaged."""
     try:
-        manifest = files.read_json(step / "manifest" / "metadata")
-        version = int(manifest["format_version"])
-    except (OSError, StanceError, KeyError, TypeError, ValueError):
-        raise _damaged(step, "its manifest cannot be read") from None
+        yield
+    except Exception as error:  # Orbax wraps its storage layer's errors in a bare Exception.
+        if is_out_of_memory(error):
+            raise
+        chain = list(causes(error))
+        if any(map(_proves_damage, chain)):
+            raise _damaged(step, f"a file of its {item} is missing or broken") from error
+        raise StanceError(
+            f"The {item} of {step} could not be read ({first_line(chain[-1])}). The checkpoint "
+            "may well be sound, so keep it. Check that it can be reached and read, and try again."
+        ) from error
+
+
+def read_manifest(step: Path) -> dict[str, Any]:
+    with _reading(step, "manifest"):
+        manifest = json.loads((step / "manifest" / "metadata").read_bytes())
+    version = manifest.get("format_version") if isinstance(manifest, dict) else None
+    if not isinstance(version, int):
+        raise _damaged(step, "its manifest names no format")
     if version > FORMAT_VERSION:
         raise StanceError(
             f"{step} has format {version}, and this version of stance_jax reads up to "
@@ -143,11 +180,8 @@ def restore(
         )
         for name, array in like.items()
     }
-    try:
-        with ocp.StandardCheckpointer() as checkpointer:
-            arrays = checkpointer.restore(files.absolute(step) / item, target)
-    except Exception as error:  # A truncated file raises a bare Exception.
-        raise _damaged(step, f"its {item} cannot be read") from error
+    with _reading(step, item), ocp.StandardCheckpointer() as checkpointer:
+        arrays = checkpointer.restore(files.absolute(step) / item, target)
     if checksums(arrays) != manifest["checksums"][item]:
         raise _damaged(step, f"its {item} do not match their checksums")
     return arrays

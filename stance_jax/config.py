@@ -8,6 +8,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from stance_jax import files
 from stance_jax.errors import StanceError, first_line, unknown
 
 STANCE_TASKS = ("stance", "setfit")
@@ -231,7 +232,7 @@ def find(name: str | Path) -> Path:
     named = _named_configs()
     if str(name) in named:
         return named[str(name)]
-    path = Path(name).expanduser()
+    path = files.on_disk(name)
     if path.suffix != ".py":
         raise unknown("config", str(name), named)
     if not path.is_file():

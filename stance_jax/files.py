@@ -5,6 +5,7 @@ import glob
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,15 +13,28 @@ from typing import Any, cast
 
 import filelock
 
+from stance_jax import environment
 from stance_jax.errors import StanceError
 
 _BUCKET = "gs://"
+_ADDRESS = re.compile(r"[a-z][a-z0-9+]+://|(gs|s3):/")  # pathlib folds the two slashes into one.
+
+
+def on_disk(name: str | Path) -> Path:
+    """A user's path. Left alone, an address such as gs://a/b would become a local folder."""
+    if _ADDRESS.match(str(name)):
+        raise StanceError(
+            f"{name} is an address, and this needs a path on a disk. Copy the files, or mount the "
+            "bucket. Only the workdir of `train`, and a run to load, may be a gs:// address."
+        )
+    return Path(name).expanduser()
 
 
 def location(name: str | Path) -> Path:
     """A run's folder. One in a bucket gets etils' path, which has the same methods."""
     if not str(name).startswith(_BUCKET):
-        return Path(name).expanduser()
+        return on_disk(name)
+    environment.allow_cloud_credentials()
     from etils import epath
 
     return cast(Path, epath.Path(name))

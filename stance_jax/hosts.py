@@ -1,7 +1,9 @@
 """Several hosts in one training run: joining them, and agreeing between them."""
 
 import contextlib
+import os
 import re
+import socket
 from collections.abc import Iterator
 
 import jax
@@ -15,21 +17,54 @@ _MESSAGE_BYTES = 2048
 _LOST_PEER = re.compile("gloo|nccl|by peer|barrier|heartbeat", re.I)
 
 
-def join(coordinator: str, count: int, index: int) -> None:
-    """Joins the processes that meet at HOST:PORT. Process 0 listens on that address alone."""
+def why_no_devices() -> str:
+    """Empty where JAX can start the platform that it was asked for."""
+    try:
+        jax.devices()
+    except (RuntimeError, AssertionError) as error:  # The second where no NVIDIA GPU is visible.
+        cause = first_line(error) if str(error) else "none is visible"
+        return (
+            f"JAX cannot use the {jax.config.values['jax_platforms'] or 'installed'} devices "
+            f"({cause}). Check the driver and the extra that you installed, or set "
+            "JAX_PLATFORMS=cpu."
+        )
+    return ""
+
+
+def _require_own(host: str) -> None:
+    """JAX would crash on an address that this host lacks."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        with socket.socket(family) as probe:
+            probe.bind((host.strip("[]"), 0))
+    except OSError as error:
+        raise StanceError(
+            f"Process 0 cannot listen on {host} ({error.strerror}). If the others reach it through "
+            "address translation, add --bind_address with an address of its own, or 0.0.0.0 for "
+            "all of them."
+        ) from None
+
+
+def join(coordinator: str, count: int, index: int, bind_address: str = "") -> None:
+    """Joins the processes that dial HOST:PORT. Process 0 listens there, or on `bind_address`."""
     host, _, port = coordinator.rpartition(":")
     if not host or not port.isdecimal() or not 0 <= index < count:
         raise StanceError(
             "Give --coordinator=HOST:PORT, with --process_count=N and a --process_index from 0 "
             "to N - 1."
         )
+    listening = bind_address or os.environ.get("JAX_COORDINATOR_BIND_ADDRESS") or coordinator
+    if not re.search(r":\d+$", listening):
+        listening += f":{port}"
+    if index == 0:
+        _require_own(listening.rpartition(":")[0])
     jax.config.update("jax_enable_preemption_service", False)  # SIGTERM is the loop's to handle.
     jax.distributed.initialize(
         coordinator,
         count,
         index,
         cluster_detection_method="deactivate",
-        coordinator_bind_address=coordinator,
+        coordinator_bind_address=listening,
         heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
     )
 

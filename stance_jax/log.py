@@ -1,7 +1,11 @@
 """Notes and progress bars, both on standard error."""
 
+import contextlib
 import logging
+import os
 import sys
+import tempfile
+from collections.abc import Iterator
 
 from tqdm import tqdm
 
@@ -16,7 +20,8 @@ class _AboveProgressBars(logging.Handler):
 
 log = logging.getLogger("stance_jax")
 log.addHandler(_AboveProgressBars())
-log.setLevel(logging.INFO)
+if log.level == logging.NOTSET:  # A user may have set it before this module was first needed.
+    log.setLevel(logging.INFO)
 log.propagate = False
 
 
@@ -34,3 +39,19 @@ def progress(description: str, total: int, unit: str, done: int = 0, lasting: bo
         smoothing=0.1,
         disable=not log.isEnabledFor(logging.INFO),
     )
+
+
+@contextlib.contextmanager
+def holding_native_output() -> Iterator[None]:
+    """What C++ code writes to standard error in the block is logged for debugging only."""
+    terminal = os.dup(2)
+    with tempfile.TemporaryFile() as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(terminal, 2)
+            os.close(terminal)
+            held.seek(0)
+            if lines := held.read().decode(errors="replace").strip():
+                log.debug(lines)

@@ -105,6 +105,13 @@ class Finding(NamedTuple):
     reply: str = ""
 
 
+class Share(NamedTuple):
+    """One of several processes' parts of a job."""
+
+    number: int  # From 0.
+    of: int
+
+
 def label_key(label: str) -> str:
     """Spellings with the same key are one label: `Favor` and `favor `, or `1` and `1.0`."""
     key = " ".join(label.split()).casefold()

@@ -1,9 +1,10 @@
-"""Where arrays live. No layer knows about devices."""
+"""Where arrays live. A layer knows nothing of devices but `whole_width`."""
 
 import contextlib
+import contextvars
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,7 @@ class Placement:
 
     fsdp: bool = False  # Splits weights and optimizer state over the data axis too.
     tensor: int = 1  # The size of the model axis.
+    devices: tuple[Any, ...] = ()  # Absent ones, to compile for. By default those that are here.
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Placement":
@@ -36,15 +38,16 @@ class Placement:
 
     @functools.cached_property
     def mesh(self) -> Mesh:
-        if jax.local_device_count() % self.tensor:
+        # By host, so that each host's share of a batch is one stretch of it.
+        devices = sorted(self.devices or jax.devices(), key=lambda device: device.process_index)
+        local = sum(device.process_index == devices[0].process_index for device in devices)
+        if local % self.tensor:
             raise StanceError(
                 f"train.tensor_parallel is {self.tensor}, but must divide the number of devices "
-                f"that one process has, which is {jax.local_device_count()}."
+                f"that one process has, which is {local}."
             )
-        # By host, so that each host's share of a batch is one stretch of it.
-        devices = np.array(sorted(jax.devices(), key=lambda device: device.process_index))
-        axis_types = AxisType.Auto, AxisType.Auto
-        return Mesh(devices.reshape(-1, self.tensor), ("data", "model"), axis_types=axis_types)
+        grid = np.array(devices).reshape(-1, self.tensor)
+        return Mesh(grid, ("data", "model"), axis_types=(AxisType.Auto, AxisType.Auto))
 
     @property
     def data_size(self) -> int:
@@ -57,6 +60,16 @@ class Placement:
     @property
     def by_example(self) -> NamedSharding:
         return NamedSharding(self.mesh, P("data"))
+
+    @contextlib.contextmanager
+    def tracing(self, dtype: str) -> Iterator[None]:
+        """Around a model's call inside a compiled function."""
+        token = _IN_USE.set(self)
+        try:
+            with precision_of(dtype):
+                yield
+        finally:
+            _IN_USE.reset(token)
 
     def of(self, name: str, shape: tuple[int, ...]) -> NamedSharding:
         """For a weight, or one of its moments. An axis that does not divide evenly stays whole."""
@@ -93,6 +106,13 @@ class Placement:
 
 
 REPLICATED = Placement()
+_IN_USE = contextvars.ContextVar("placement", default=REPLICATED)
+
+
+def whole_width(x: jax.Array) -> jax.Array:
+    """Left alone, the word table's split would spread to every layer's input and norm."""
+    placement = _IN_USE.get()
+    return jax.lax.with_sharding_constraint(x, placement.by_example) if placement.tensor > 1 else x
 
 
 def own_share(batch: Any) -> Any:
@@ -101,11 +121,11 @@ def own_share(batch: Any) -> Any:
     return jax.tree.map(lambda a: a[index * len(a) // hosts : (index + 1) * len(a) // hosts], batch)
 
 
-def compute_dtype(requested: str) -> str:
+def compute_dtype(requested: str, device: Any = None) -> str:
     """Resolves "auto": bfloat16 where the hardware multiplies it natively, else float32."""
     if requested != "auto":
         return requested
-    device = jax.local_devices()[0]
+    device = device or jax.local_devices()[0]
     capability = str(getattr(device, "compute_capability", "0")).split(".")[0]
     is_ampere_or_later = device.platform == "gpu" and capability.isdigit() and int(capability) >= 8
     return "bfloat16" if device.platform == "tpu" or is_ampere_or_later else "float32"

@@ -11,6 +11,7 @@ import transformers
 import stance_jax
 from stance_jax.data import batches, packing
 
+WITHOUT_NETWORK = ["unshare", "--net", "--map-root-user"]
 TINY_SETTINGS = {
     "data.datasets": "sample",
     "data.max_length": 12,  # Nearly every example then fills a row, and few shapes are compiled.
@@ -64,9 +65,9 @@ def read_csv(path):
         return list(csv.DictReader(stream))
 
 
-def python(*arguments, cwd=None, **environment):
-    """Runs Python in a process of its own."""
-    command = [sys.executable, *map(str, arguments)]
+def python(*arguments, cwd=None, offline=False, **environment):
+    """Runs Python in a process of its own; if `offline`, in a namespace with no network."""
+    command = [*WITHOUT_NETWORK * offline, sys.executable, *map(str, arguments)]
     return subprocess.run(
         command, capture_output=True, text=True, cwd=cwd, env=os.environ | environment, timeout=600
     )

@@ -18,7 +18,7 @@ def test_experts_start_as_the_nli_model(nli):
         config = make_tiny("universal", nli, {"model.experts": start is not plain})
         blueprint = start.blueprint(config, datasets)
         network = Network(blueprint, start.first_weights(blueprint, 0))
-        found.append(network.log_probs(["I love it"], ["trams"], np.ones(7, bool))[0])
+        found.append(network.start_log_probs(["I love it"], ["trams"], np.ones(7, bool))()[0])
     np.testing.assert_allclose(*found, atol=1e-5)
 
 

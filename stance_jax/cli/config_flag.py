@@ -20,7 +20,9 @@ def _joined(arguments: Sequence[str]) -> list[str]:
     return joined
 
 
-def define(values: flags.FlagValues, arguments: Sequence[str], for_study: bool) -> list[str]:
+def define(
+    values: flags.FlagValues, arguments: Sequence[str], for_study: bool, is_required: bool = True
+) -> list[str]:
     """Returns the arguments with the config's name replaced by its path."""
     from ml_collections import config_flags
 
@@ -28,7 +30,8 @@ def define(values: flags.FlagValues, arguments: Sequence[str], for_study: bool) 
     purpose = f"One of {', '.join(names)}, or a Python file. Set keys with --config.KEY=VALUE."
     arguments = _joined(arguments)
     given = [a.partition("=")[2] for a in arguments if a.startswith("--config=")]
-    if arguments and not given:
+    has_overrides = any(argument.startswith("--config.") for argument in arguments)
+    if not given and (has_overrides or (arguments and is_required)):
         raise StanceError(f"--config is required. {purpose}")
     if given:
         keys = [key for key, _ in config.flatten(config.get_config(given[-1]).to_dict())]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from absl import flags
 
+from stance_jax import files
 from stance_jax.cli import shared_flags, table_flags
 from stance_jax.data import tables
 from stance_jax.errors import StanceError
@@ -97,9 +98,9 @@ def _locally(
     values: flags.FlagValues, table: tables.Table, output: Path
 ) -> contextlib.AbstractContextManager[Iterator[Finding]]:
     from stance_jax.discovery import job, keyphrases, local
-    from stance_jax.inference.loading import open_model
+    from stance_jax.inference.loading import locate
 
-    model = open_model(values.model)
+    model = locate(values.model).open(to_classify=True)
     finder, targets = local.LocalFinder(model, values.encoder), tuple(split_names(values.targets))
     listing = local.Listing(targets, values.min_similarity, values.keep_phrase) if targets else None
 
@@ -119,7 +120,7 @@ def run(values: flags.FlagValues) -> None:
     _check(values, uses_llm)
     wanted = [values.text_column, *filter(None, [values.phrases_column])]
     table = tables.Table(values.input, wanted, table_flags.read_options(values))
-    output, summary = Path(values.output).expanduser(), Path(values.summary).expanduser()
+    output, summary = files.on_disk(values.output), files.on_disk(values.summary)
     tables.check_output(output, table, job.ADDED)
     if values.summary:
         tables.check_output(summary, table, [])

@@ -1,9 +1,8 @@
 """Sorts an event's entities into those that two parties agree on, differ on, or raise alone."""
 
-from pathlib import Path
-
 from absl import flags
 
+from stance_jax import files
 from stance_jax.cli import shared_flags, table_flags
 from stance_jax.data import tables
 from stance_jax.errors import StanceError, unknown
@@ -31,7 +30,7 @@ def run(values: flags.FlagValues) -> None:
     columns = [values.entity_column, values.party_column, values.label_column]
     columns += [values.event_column] * bool(values.event)
     table = tables.Table(values.input, columns, table_flags.read_options(values))
-    output, plot = Path(values.output).expanduser(), shared_flags.plot(values)
+    output, plot = files.on_disk(values.output), shared_flags.plot(values)
     tables.check_output(output, table, [])
     rows = list(table.texts(*columns))
     if values.event:

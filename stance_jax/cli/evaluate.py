@@ -1,7 +1,5 @@
 """Scores a run or an NLI model on datasets, and prints each macro-F1 beside the majority's."""
 
-from pathlib import Path
-
 from absl import flags
 
 import stance_jax
@@ -29,7 +27,7 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
 
 
 def run(values: flags.FlagValues) -> None:
-    output = Path(values.output).expanduser()
+    output = files.on_disk(values.output)
     if values.output and (output.suffix.lower() != ".json" or output.is_dir()):
         raise StanceError(f"--output must name a .json file, not {output}.")
     scores = stance_jax.evaluate(

@@ -1,9 +1,8 @@
 """Writes a run's encoder and, where transformers has its equal, its head."""
 
-from pathlib import Path
-
 from absl import flags
 
+from stance_jax import files
 from stance_jax.cli import shared_flags
 
 
@@ -16,4 +15,4 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
 def run(values: flags.FlagValues) -> None:
     from stance_jax.inference.exporting import export_model
 
-    export_model(values.model, Path(values.output).expanduser())
+    export_model(values.model, files.on_disk(values.output))

@@ -1,9 +1,8 @@
 """Learns from a table's labelled rows, and keeps the best of several methods as a run."""
 
-from pathlib import Path
-
 from absl import flags
 
+from stance_jax import files
 from stance_jax.cli import shared_flags, table_flags
 from stance_jax.data import tables
 
@@ -36,7 +35,7 @@ def run(values: flags.FlagValues) -> None:
     if not found.step:  # Only a run can know of a target, so a table without one fails at once.
         columns.reader(table)
     base = found.open(values.max_length)
-    summary = fit.fit(base, table, columns, request, options, Path(values.workdir).expanduser())
+    summary = fit.fit(base, table, columns, request, options, files.on_disk(values.workdir))
     print(f"{'method':<16} {'macro-F1':>8} {'95% interval':>17}")
     for name, score in summary["candidates"].items():
         interval = "{:.2f} to {:.2f}".format(*score["macro_f1_interval"])

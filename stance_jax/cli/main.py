@@ -9,9 +9,10 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from stance_jax.errors import StanceError, Terminated, unknown
+from stance_jax.errors import StanceError, Terminated, first_line, is_out_of_memory, unknown
 
 COMMANDS = {
+    "check": "test this host, or compile a recipe for devices that are not here",
     "prepare": "build datasets",
     "train": "train a recipe, or resume it",
     "evaluate": "score a model on datasets, seen or unseen",
@@ -28,6 +29,7 @@ COMMANDS = {
     "export": "write a run for transformers",
 }
 _HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
+_MEMORY_ADVICE = "Lower --max_length, choose a smaller --model, or stop other programs there."
 
 
 def _overview() -> str:
@@ -63,6 +65,18 @@ def _run(arguments: Sequence[str]) -> None:
     command.run(values)
 
 
+def _fault_of_the_host(error: Exception) -> str:
+    """What to say if memory or a device is lacking, where the error itself tells little."""
+    if is_out_of_memory(error):
+        advice = getattr(error, "__notes__", [_MEMORY_ADVICE])[-1]
+        return f"The device or its host is out of memory ({first_line(error)}). {advice}"
+    if "jax" not in sys.modules:
+        return ""
+    from stance_jax import hosts
+
+    return hosts.why_no_devices()
+
+
 def run(arguments: Sequence[str]) -> int:
     """Returns the exit status."""
     try:
@@ -76,14 +90,10 @@ def run(arguments: Sequence[str]) -> int:
         place = f"{error.filename}: " if error.filename else ""
         print(f"error: {place}{error.strerror or error}.", file=sys.stderr)
         return 1
-    except RuntimeError as error:
-        if "RESOURCE_EXHAUSTED" not in str(error):
+    except Exception as error:
+        if not (message := _fault_of_the_host(error)):
             raise
-        print(
-            "error: The device is out of memory. In training, try --config.train.remat=True, or "
-            "--config.train.accumulate=4 in a new workdir. Otherwise lower --max_length.",
-            file=sys.stderr,
-        )
+        print(f"error: {message}", file=sys.stderr)
         return 1
     except (KeyboardInterrupt, Terminated) as stop:
         print("Interrupted. Run the same command again to go on.", file=sys.stderr)

@@ -6,9 +6,12 @@ from typing import Any
 
 from absl import flags
 
+from stance_jax import files
 from stance_jax.cli import shared_flags, table_flags
 from stance_jax.data import tables
 from stance_jax.errors import StanceError
+from stance_jax.log import log
+from stance_jax.records import Share
 
 _GROUNDING_FLAGS = {
     "entity_column": "the entities, or explanations. By default `entity` or `explanation`.",
@@ -40,6 +43,7 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
         "Give rows that `fit` learnt from their cross-validated prediction, as `shares` needs.",
         flag_values=values,
     )
+    shared_flags.define_share(values)
     for name, purpose in _GROUNDING_FLAGS.items():
         shared_flags.string(values, name, None, f"For a grounding run: {purpose}")
     return arguments
@@ -56,6 +60,7 @@ def _with_context(
     manifest: Mapping[str, Any],
     table: tables.Table,
     output: Path,
+    share: Share | None,
 ) -> None:
     from stance_jax.inference.grounding import predictor
 
@@ -71,12 +76,12 @@ def _with_context(
         values.event_column or "event",
         values.time_column or ("time" if table.has("time") else None),
     ]
-    predictor.label_table(model, table, columns, output)
+    predictor.label_table(model, table, columns, output, share)
 
 
 def run(values: flags.FlagValues) -> None:
-    columns, output = table_flags.columns(values), Path(values.output).expanduser()
-    request = table_flags.label_request(values, values.labels)
+    columns, output = table_flags.columns(values), files.on_disk(values.output)
+    request, share = table_flags.label_request(values, values.labels), shared_flags.share(values)
     table = tables.Table(values.input, columns.required, table_flags.read_options(values))
     tables.check_output(output, table, ["prediction", "status"])  # Before the model is loaded.
 
@@ -85,10 +90,13 @@ def run(values: flags.FlagValues) -> None:
 
     found = loading.locate(values.model)
     if found.step and found.task in config.GROUNDING_TASKS:
-        _with_context(values, found.step, found.manifest, table, output)
+        log.info(f"Model: {found.in_words}.")
+        _with_context(values, found.step, found.manifest, table, output, share)
         return
     _refuse(values, _GROUNDING_FLAGS, "no grounding run")
     if not found.step:  # Only a run can know of a target, so a table without one fails at once.
         columns.reader(table)
-    model = found.open(values.max_length)
-    table_job.label_table(model, model.readout(request), table, columns, output, values.out_of_fold)
+    model = found.open(values.max_length, to_classify=True)
+    log.info(f"Model: {model.pinned or found.in_words}.")
+    readout = model.readout(request)
+    table_job.label_table(model, readout, table, columns, output, values.out_of_fold, share)

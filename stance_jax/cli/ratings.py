@@ -1,9 +1,8 @@
 """Reads filled rating sheets, and prints majority scores and the raters' agreement as JSON."""
 
-from pathlib import Path
-
 from absl import flags
 
+from stance_jax import files
 from stance_jax.cli import shared_flags
 from stance_jax.data.tables import ReadOptions
 
@@ -22,7 +21,7 @@ def run(values: flags.FlagValues) -> None:
 
     plot = shared_flags.plot(values)
     result = ratings.read(
-        Path(values.input).expanduser(), ReadOptions(values.encoding, offered=("encoding",))
+        files.on_disk(values.input), ReadOptions(values.encoding, offered=("encoding",))
     )
     shared_flags.print_json(result)
     if plot:

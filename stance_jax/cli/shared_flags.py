@@ -8,6 +8,7 @@ from absl import flags
 
 from stance_jax import files
 from stance_jax.errors import StanceError
+from stance_jax.records import Share
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 
@@ -30,12 +31,26 @@ def data_folders(values: flags.FlagValues) -> None:
     string(values, "manual_dir", "", "Raw files, in a folder a dataset. They win over downloads.")
 
 
+def define_share(values: flags.FlagValues) -> None:
+    purpose = "I/N: do only share I of N, counted from 0. Run without it to gather."
+    string(values, "share", None, purpose)
+
+
+def share(values: flags.FlagValues) -> Share | None:
+    if not values.share:
+        return None
+    number, _, of = values.share.partition("/")
+    if not (number.isdecimal() and of.isdecimal() and int(number) < int(of)):
+        raise StanceError(f"--share is {values.share!r}. Write it like 0/4, 1/4, 2/4 or 3/4.")
+    return Share(int(number), int(of))
+
+
 def define_plot(values: flags.FlagValues, subject: str) -> None:
     string(values, "plot", "", f"A .png, .svg or .pdf file to draw {subject} in.")
 
 
 def plot(values: flags.FlagValues) -> Path | None:
-    path = Path(values.plot).expanduser()
+    path = files.on_disk(values.plot)
     if values.plot and path.suffix.lower() not in _PLOT_FORMATS:
         raise StanceError(f"--plot must end in one of {', '.join(_PLOT_FORMATS)}.")
     return path if values.plot else None

@@ -1,9 +1,8 @@
 """Writes blind, shuffled sheets on which people rate generated targets or explanations."""
 
-from pathlib import Path
-
 from absl import flags
 
+from stance_jax import files
 from stance_jax.cli import shared_flags, table_flags
 from stance_jax.data import tables
 from stance_jax.log import log
@@ -34,7 +33,7 @@ def run(values: flags.FlagValues) -> None:
     taken = {table.index(name) for name in filter(None, [*shown, group])}
     systems = systems or [name for i, name in enumerate(table.columns) if i not in taken and name]
     layout = rating_sheets.Layout(values.text_column, values.reference_column, group, systems)
-    folder = Path(values.output).expanduser()
+    folder = files.on_disk(values.output)
     count = rating_sheets.write(
         table, layout, folder, values.rows, values.raters, values.seed, f".{values.format}"
     )

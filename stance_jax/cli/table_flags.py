@@ -41,7 +41,7 @@ def define_model_inputs(values: flags.FlagValues) -> None:
         values,
         "model",
         DEFAULT_MODEL,
-        "A run's folder, a transformers folder or a Hugging Face name.",
+        "A run's folder, a transformers folder or a Hugging Face NAME or NAME@REVISION.",
     )
     shared_flags.string(values, "text_column", "text", "The texts.")
     shared_flags.string(values, "target_column", None, "Each row's target. By default `target`.")

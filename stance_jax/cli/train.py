@@ -16,10 +16,13 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
     shared_flags.string(values, "coordinator", "", "For several hosts: process 0's HOST:PORT.")
     shared_flags.count(values, "process_count", 1, "With --coordinator: how many.", least=1)
     shared_flags.count(values, "process_index", 0, "With --coordinator: which this is, from 0.")
+    shared_flags.string(
+        values, "bind_address", "", "Where process 0 listens, if not there: HOST or HOST:PORT."
+    )
     flags.DEFINE_bool(
         "detect_cluster",
         False,
-        "Find the other hosts from Slurm or a TPU pod, in place of those three flags.",
+        "Find the other hosts from Slurm or a TPU pod, in place of those four flags.",
         flag_values=values,
     )
     return config_flag.define(values, arguments, for_study=False)
@@ -28,13 +31,17 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
 def run(values: flags.FlagValues) -> None:
     from stance_jax import hosts
 
-    is_named = values.coordinator or values.process_count > 1 or values.process_index
+    is_named = any(
+        (values.coordinator, values.process_count > 1, values.process_index, values.bind_address)
+    )
     if is_named and values.detect_cluster:
         raise StanceError("Give either --detect_cluster or --coordinator, not both.")
     if values.detect_cluster:
         hosts.join_detected()
     elif is_named:
-        hosts.join(values.coordinator, values.process_count, values.process_index)
+        hosts.join(
+            values.coordinator, values.process_count, values.process_index, values.bind_address
+        )
     if not hosts.is_first():
         log.setLevel("ERROR")
     summary = stance_jax.train(values.config, values.workdir)

@@ -6,7 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from stance_jax.data.packing import SLOTS_PER_ROW, Layout, fill_rows, lay_out, round_up
+from stance_jax.data.packing import (
+    SLOTS_PER_ROW,
+    Layout,
+    fill_rows,
+    in_slot_order,
+    lay_out,
+    round_up,
+)
 from stance_jax.data.tokens import Tokens
 
 _MOST_SHAPES = 4
@@ -124,7 +131,9 @@ def training_layouts(
         count = next((count for count in counts if count >= len(rows)), unforeseen)
         shape = round_up(count, devices), width
         layout = lay_out(rows, sequences, tokens, shape, round_up(size, devices) * texts)
-        yield layout._replace(is_real=layout.is_real & is_real)
+        layout = layout._replace(is_real=layout.is_real & is_real)
+        # A loss on pairs needs them side by side, wherever their rows are.
+        yield in_slot_order(layout) if devices > 1 and texts == 1 else layout
 
 
 def inference_layouts(tokens: Tokens, tokens_per_device: int, devices: int) -> Iterator[Layout]:
@@ -138,4 +147,5 @@ def inference_layouts(tokens: Tokens, tokens_per_device: int, devices: int) -> I
             chosen, places = rows[first : first + count], itertools.count()
             numbered = [[next(places) for _ in row] for row in chosen]
             sequences = members[np.concatenate(chosen)]
-            yield lay_out(numbered, sequences, tokens, (count, width), count * SLOTS_PER_ROW)
+            layout = lay_out(numbered, sequences, tokens, (count, width), count * SLOTS_PER_ROW)
+            yield in_slot_order(layout) if devices > 1 else layout

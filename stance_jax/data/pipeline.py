@@ -2,13 +2,14 @@
 
 import functools
 import importlib.util
-import os
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from stance_jax import log
 from stance_jax.data.packing import Layout, gather
 from stance_jax.data.tokens import Tokens
 
@@ -28,25 +29,36 @@ def _assemble(
     return Batch(gather(layout, ids, types, take), chosen, layout.is_real)
 
 
+@functools.cache
+def _tensorflow() -> Any:
+    with log.holding_native_output():  # Its start-up lines obey no log level.
+        import tensorflow as tf
+
+        if tf.config.get_visible_devices("GPU"):  # Its memory is JAX's.
+            tf.config.set_visible_devices([], "GPU")
+        tf.constant(0)  # Starts its runtime, which has more to say.
+    return tf
+
+
 def _with_tf_data(
     layouts: Iterator[Layout], tokens: Tokens, features: Mapping[str, np.ndarray]
 ) -> Iterator[Batch]:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    import tensorflow as tf
-
-    if tf.config.get_visible_devices("GPU"):  # Its memory is JAX's.
-        tf.config.set_visible_devices([], "GPU")
-    grid, line = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None], tf.int32)
-    signature = Layout(grid, grid, grid, grid, line, line, tf.TensorSpec([None], tf.bool))
+    tf = _tensorflow()
+    arrays = ({name: a for name, a in one._asdict().items() if a is not None} for one in layouts)
+    if (first := next(arrays, None)) is None:
+        return iter(())
+    signature = {name: tf.TensorSpec([None] * a.ndim, a.dtype) for name, a in first.items()}
     ids, types, columns = tf.nest.map_structure(
         tf.constant, (tokens.ids, tokens.types, dict(features))
     )
 
     @tf.autograph.experimental.do_not_convert
-    def assemble(layout: Layout) -> Batch:
-        return _assemble(layout, ids, types, columns, tf.gather)
+    def assemble(layout: dict[str, Any]) -> Batch:
+        return _assemble(Layout(**layout), ids, types, columns, tf.gather)
 
-    dataset = tf.data.Dataset.from_generator(lambda: layouts, output_signature=signature)
+    dataset = tf.data.Dataset.from_generator(
+        lambda: itertools.chain([first], arrays), output_signature=signature
+    )
     return dataset.map(assemble).prefetch(_PREFETCHED_BATCHES).as_numpy_iterator()
 
 

@@ -12,7 +12,7 @@ from stance_jax.data import catalog, shots, sources
 from stance_jax.data.catalog import Choice
 from stance_jax.data.readers import nli, sample
 from stance_jax.data.spec import EXTRAS, FORMAT_VERSION, PUBLISHED, DatasetSpec, Splits
-from stance_jax.errors import StanceError, first_line, unknown
+from stance_jax.errors import StanceError, first_line, is_out_of_memory, unknown
 from stance_jax.log import log
 from stance_jax.records import SPLITS, Example
 
@@ -26,8 +26,8 @@ def _base_of(choice: Choice, base: DatasetSpec) -> Choice:
 
 class DataStore:
     def __init__(self, data_dir: str | Path = "", manual_dir: str | Path = ""):
-        self._root = Path(data_dir).expanduser() if data_dir else environment.cache_dir() / "data"
-        self._manual = Path(manual_dir).expanduser() if manual_dir else None
+        self._root = files.on_disk(data_dir) if data_dir else environment.cache_dir() / "data"
+        self._manual = files.on_disk(manual_dir) if manual_dir else None
         self._derived: dict[str, Splits] = {}
         if self._manual and not self._manual.is_dir():
             raise StanceError(
@@ -71,6 +71,12 @@ class DataStore:
             return self.fingerprint(_base_of(choice, base))
         return files.read_json(self._folder(choice) / _STAMP)["fingerprint"]
 
+    def stored_at(self, choice: Choice) -> Path | None:
+        """The folder that a dataset is read or worked out from. A user's table has none."""
+        if isinstance(base := choice.spec.base, DatasetSpec):
+            return self.stored_at(_base_of(choice, base))
+        return None if base else self._folder(choice)
+
     def extras(self, choice: Choice) -> Path:
         """The folder of what a prepared dataset has besides its rows."""
         return self._folder(choice) / EXTRAS
@@ -89,6 +95,11 @@ class DataStore:
         try:
             return builders.read(folder, split, choice.spec.record)
         except Exception as error:  # TFDS and ArrayRecord raise errors of many kinds.
+            if is_out_of_memory(error):
+                raise
+            for path in folder.iterdir():  # The system's own error, if that is the cause.
+                if path.is_file():
+                    path.open("rb").close()
             raise StanceError(
                 f"The prepared data in {folder} is damaged ({first_line(error)}). "
                 "Delete that folder and prepare it again."

@@ -83,7 +83,7 @@ class LocalFinder:
     def stances(self, texts: Sequence[str], targets: Sequence[str | None]) -> list[Finding]:
         rows = list(zip(texts, targets, strict=True))
         ready = sorted({(text, target) for text, target in rows if text.strip() and target})
-        scored = self._model.score(self._readout, ready, lambda done: None, out_of_fold=False)
+        scored = self._model.start_scoring(self._readout, ready, lambda done: None, False)()
         self._model.report(scored.flags.sum(0))
         stances = dict(zip(ready, self._readout.decide(scored.probabilities), strict=True))
 

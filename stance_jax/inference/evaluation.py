@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from stance_jax import metrics
+from stance_jax import files, metrics
 from stance_jax.config import STANCE_TASKS
 from stance_jax.data import catalog
 from stance_jax.data.store import DataStore
 from stance_jax.errors import StanceError, unknown
 from stance_jax.inference import mapping, name_vectors, nli, request
 from stance_jax.inference.grounding import evaluation as grounding_evaluation
-from stance_jax.inference.loading import Model, locate, open_model
+from stance_jax.inference.loading import Located, Model, locate, open_model
 from stance_jax.inference.name_vectors import NameVectors
 from stance_jax.inference.network import Network
 from stance_jax.inference.readout import Readout
@@ -46,7 +46,7 @@ def own_labels_confusion(
 
 def open_name_vectors(source: str) -> NameVectors:
     """From a file of word vectors, or from any encoder that we load."""
-    path = Path(source).expanduser()
+    path = files.on_disk(source)
     if path.is_file():
         return name_vectors.from_file(path)
     if path.suffix in (".txt", ".vec"):
@@ -91,6 +91,13 @@ def _score(
     }
 
 
+def _own_data(run: Located) -> Path | str:
+    """The prepared data that a run was trained from, if that is still there."""
+    named = run.manifest["config"]["data"]["dir"] if run.step else ""
+    folder = Path(named).expanduser().absolute()
+    return folder if named and folder.is_dir() else ""
+
+
 def evaluate(
     model: str | Path,
     datasets: str | Sequence[str] = "",
@@ -116,9 +123,7 @@ def evaluate(
     """
     _check(split, mapping, limit)
     found = locate(model)
-    trained_from = found.manifest["config"]["data"]["dir"] if found.step else ""
-    is_still_there = Path(trained_from).expanduser().is_dir()
-    store = DataStore(data_dir or (trained_from if is_still_there else ""), manual_dir)
+    store = DataStore(data_dir or _own_data(found), manual_dir)
     if found.step and found.task not in STANCE_TASKS:
         scores = grounding_evaluation.scores(
             found.step, found.manifest, store, datasets, split, limit
@@ -126,7 +131,7 @@ def evaluate(
     else:
         if datasets:
             catalog.require_stance(datasets)  # A misspelt name fails before the model is loaded.
-        loaded = found.open()
+        loaded = found.open(to_classify=True)
         loaded.require_classifier()
         if not datasets and not (datasets := loaded.datasets):
             raise StanceError(f"{model} was trained on none of our datasets: name those to score.")

@@ -1,10 +1,11 @@
 """The finished rows of a prediction job, on disk.
 
 They are kept by content, which gives both resuming and computing a repeated row once, in memory
-that does not grow with the table.
+that does not grow with the table. A share of a job is such a file too.
 """
 
 import contextlib
+import glob
 import hashlib
 import sqlite3
 from collections.abc import Iterator
@@ -13,6 +14,9 @@ from pathlib import Path
 from stance_jax import cache
 from stance_jax.errors import StanceError
 from stance_jax.log import log
+from stance_jax.records import Share
+
+_TABLES = f"CREATE TABLE IF NOT EXISTS job (model TEXT, input TEXT); {cache.SCHEMA} WITHOUT ROWID;"
 
 
 def key(text: str, *others: str) -> bytes:
@@ -20,12 +24,15 @@ def key(text: str, *others: str) -> bytes:
     return hashlib.blake2b(whole.encode(errors="surrogatepass"), digest_size=16).digest()
 
 
+def is_in(share: Share, row_key: bytes) -> bool:
+    """By content, so that copies of a row fall to one share."""
+    return int.from_bytes(row_key[-8:]) % share.of == share.number
+
+
 def _start(database: sqlite3.Connection, model: str, table: str) -> None:
     # Without fsync a kill still loses nothing; only a power cut can, and that is then reported.
     database.executescript(
-        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; BEGIN EXCLUSIVE;"
-        "CREATE TABLE IF NOT EXISTS job (model TEXT, input TEXT);"
-        f"{cache.SCHEMA} WITHOUT ROWID;"
+        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; BEGIN EXCLUSIVE;" + _TABLES
     )
     with database:
         before = database.execute("SELECT model, input FROM job").fetchone()
@@ -41,23 +48,67 @@ def _start(database: sqlite3.Connection, model: str, table: str) -> None:
         database.execute("INSERT INTO job VALUES (?, ?)", (model, table))
 
 
-@contextlib.contextmanager
-def opened(output: Path, model: str, table: str) -> Iterator[cache.Rows]:
-    """The journal beside `output`, removed once the block has succeeded.
+def _share_files(output: Path) -> list[Path]:
+    found = output.parent.glob(f"{glob.escape(output.name)}.share-*-of-*")
+    return sorted(path for path in found if path.name.rpartition("-")[2].isdecimal())
 
-    `model` and `table` are fingerprints of all that decides the results, and of the input.
-    """
-    path = output.with_name(f"{output.name}.progress")
-    path.parent.mkdir(parents=True, exist_ok=True)
+
+@contextlib.contextmanager
+def _connected(path: Path, output: Path) -> Iterator[sqlite3.Connection]:
     try:
         with contextlib.closing(sqlite3.connect(path, timeout=0)) as database:
-            _start(database, model, table)
-            yield cache.Rows(database)
+            yield database
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise StanceError(f"Another process is writing {output}. Wait for it.") from None
+            raise StanceError(
+                f"Another process is writing {path.name}, for {output}. Wait for it."
+            ) from None
         raise StanceError(
             f"The progress file {path} cannot be used ({error}). Check that its folder can be "
             "written and has space; if so, delete the file to start again."
         ) from None
-    path.unlink()
+
+
+def _require_gatherable(share: Path, output: Path, model: str) -> None:
+    with _connected(share, output) as database:
+        database.executescript(_TABLES)  # It may have been killed before it had any.
+        if database.execute("SELECT 1 FROM job WHERE model != ?", (model,)).fetchone():
+            raise StanceError(
+                f"{share} was labelled with another model, other labels or other flags. Gather "
+                "with the command that made it, less --share, or delete it."
+            )
+
+
+@contextlib.contextmanager
+def opened(output: Path, model: str, table: str) -> Iterator[cache.Rows]:
+    """The journal beside `output`, with the rows of any shares. Success removes them all.
+
+    `model` and `table` are fingerprints of all that decides the results, and of the input.
+    """
+    path, shares = output.with_name(f"{output.name}.progress"), _share_files(output)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for share in shares:
+        _require_gatherable(share, output, model)
+    with _connected(path, output) as database:
+        _start(database, model, table)
+        for share in shares:
+            database.execute("ATTACH ? AS share", (str(share),))
+            with database:
+                database.execute("INSERT OR IGNORE INTO rows SELECT * FROM share.rows")
+            database.execute("DETACH share")
+        if shares:
+            log.info(f"Gathering {len(shares)} shares. Rows that they lack are labelled now.")
+        yield cache.Rows(database)
+    for finished in (path, *shares):
+        finished.unlink()
+
+
+@contextlib.contextmanager
+def of_share(output: Path, model: str, table: str, share: Share) -> Iterator[cache.Rows]:
+    """A journal that stays, for `opened` to gather."""
+    path = output.with_name(f"{output.name}.share-{share.number}-of-{share.of}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _connected(path, output) as database:
+        _start(database, model, table)
+        yield cache.Rows(database)
+    log.info(f"Wrote {path}. Once all shares have ended, run the command without --share.")

@@ -12,7 +12,7 @@ from stance_jax import checkpoint, config, files
 from stance_jax.data.tokens import Tokenizer
 from stance_jax.errors import StanceError
 from stance_jax.inference import nli, request
-from stance_jax.inference.network import Blueprint, Network
+from stance_jax.inference.network import Blueprint, Network, Pending
 from stance_jax.inference.readout import Readout
 from stance_jax.log import log
 from stance_jax.models import params, pretrained
@@ -61,6 +61,7 @@ class Model:
     datasets: Sequence[str] = ()  # Those of the catalog that it was trained on.
     fitted: Fitted = field(default_factory=Fitted)
     refusal: str = ""  # Why it cannot classify, if it cannot.
+    pinned: str = ""  # NAME@REVISION of a Hugging Face model: the same on every host.
 
     def require_classifier(self) -> None:
         if self.refusal:
@@ -79,19 +80,29 @@ class Model:
             dataclasses.replace(readout, needs_target=True) if self.fitted.needs_target else readout
         )
 
-    def score(
+    def start_scoring(
         self,
         readout: Readout,
         rows: Sequence[tuple[str, str]],
         on_progress: Callable[[float], object],
         out_of_fold: bool,
-    ) -> Scored:
+    ) -> Pending[Scored]:
         """Scores (text, target) rows. Those that `fit` learnt from get their held-out scores."""
-        is_held_out, is_in_sample = np.zeros((2, len(rows)), bool)
         if not rows:
-            return Scored(np.zeros((0, len(readout.labels))), is_held_out, is_held_out, is_held_out)
+            return lambda: Scored(np.zeros((0, len(readout.labels))), *np.zeros((3, 0), bool))
         texts, targets = zip(*rows, strict=True)
-        log_probs, was_cut = readout.log_probs(self.network, texts, targets, on_progress)
+        pending = readout.start_log_probs(self.network, texts, targets, on_progress)
+        return lambda: self._scored(readout, rows, *pending(), out_of_fold)
+
+    def _scored(
+        self,
+        readout: Readout,
+        rows: Sequence[tuple[str, str]],
+        log_probs: np.ndarray,
+        was_cut: np.ndarray,
+        out_of_fold: bool,
+    ) -> Scored:
+        is_held_out, is_in_sample = np.zeros((2, len(rows)), bool)
         if out_of_fold and (learnt := set(self.fitted.learnt_texts)):
             for i, row in enumerate(rows):
                 if held_out := self.fitted.out_of_fold.get(row_key(*row)):
@@ -125,34 +136,43 @@ def open_run(step: Path, manifest: Mapping[str, Any], max_length: int = 0) -> Mo
     return Model(network, manifest["config"], manifest["digest"], manifest["datasets"], fitted)
 
 
-def _open_pretrained(name: str, max_length: int) -> Model:
-    source = pretrained.load(name)
+def _not_a_classifier(name: str, outputs: Sequence[str]) -> str:
+    what = (
+        f"has the outputs {', '.join(outputs)}, which its config.json does not name as "
+        "entailment, neutral and contradiction"
+        if outputs
+        else "is an encoder with no classifier"
+    )
+    return (
+        f"{name} {what}. Use an NLI model such as {DEFAULT_MODEL}, or a run made by "
+        "`train` or `fit`."
+    )
+
+
+def _open_pretrained(name: str, max_length: int, to_classify: bool) -> Model:
+    model = pretrained.describe(name)
+    if to_classify and not nli.label_set(model.output_names):
+        raise StanceError(_not_a_classifier(name, model.output_names * model.is_classifier))
+    tokenizer, (given, labels) = Tokenizer.of(model), pretrained.load(model)
     settings = config.plain_classifier()
     settings.model.encoder = name
-    settings.data.max_length = max_length or source.max_length
-    label_set = nli.label_set(source.labels)
-    tokenizer = Tokenizer.of(source)
+    settings.data.max_length = max_length or model.max_length
+    label_set = nli.label_set(labels)
+    label_sets, source = [label_set] if label_set else [], model.source
     blueprint = Blueprint.from_config(
-        settings.to_dict(), [label_set] if label_set else [], source.config, tokenizer
+        settings.to_dict(), label_sets, model.config, tokenizer, source.pinned
     )
-    given, refusal = source.params, ""
-    if not label_set:
-        given = params.without_labels(source.params)
-        what = (
-            f"has the outputs {', '.join(source.labels)}, which its config.json does not name as "
-            "entailment, neutral and contradiction"
-            if source.labels
-            else "is an encoder with no classifier"
-        )
-        refusal = (
-            f"{name} {what}. Use an NLI model such as {DEFAULT_MODEL}, or a run made by "
-            "`train` or `fit`."
-        )
-    weights = params.initialise(blueprint.architecture, 0, given)
-    stats = {path.name: path.stat() for path in source.folder.iterdir()}
+    weights = params.initialise(
+        blueprint.architecture, 0, given if label_set else params.without_labels(given)
+    )
+    stats = {path.name: path.stat() for path in model.folder.iterdir()}
     marks = {file: (stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()}
     return Model(
-        Network(blueprint, weights), settings.to_dict(), files.json_digest(marks), refusal=refusal
+        Network(blueprint, weights),
+        settings.to_dict(),
+        files.json_digest(marks),
+        refusal="" if label_set else _not_a_classifier(name, labels),
+        pinned=source.pinned if source.repository else "",
     )
 
 
@@ -168,9 +188,16 @@ class Located:
     def task(self) -> str:
         return self.manifest["config"]["task"]["name"] if self.step else ""
 
-    def open(self, max_length: int = 0) -> Model:
+    @property
+    def in_words(self) -> str:
+        """Which step of a run this is, and what the run came from."""
+        base = self.manifest.get("base_model")
+        return f"{self.step}, from {base}" if base else str(self.step or self.name)
+
+    def open(self, max_length: int = 0, to_classify: bool = False) -> Model:
+        """With `to_classify`, a bare encoder is refused before its weights are fetched."""
         if not self.step:
-            return _open_pretrained(self.name, max_length)
+            return _open_pretrained(self.name, max_length, to_classify)
         if self.task not in config.STANCE_TASKS:
             predicts = self.task in config.GROUNDING_TASKS
             uses = "`predict` and `evaluate`" if predicts else "`evaluate`"
@@ -182,7 +209,7 @@ def locate(name: str | Path) -> Located:
     folder = files.location(name)
     if str(name) and (step := checkpoint.locate(folder)):
         return Located(str(name), step, checkpoint.read_manifest(step))
-    if (folder / RUN_FILE).exists():
+    if files.is_bucket(folder) or (folder / RUN_FILE).exists():
         raise StanceError(
             f"{folder} has no checkpoint. Let its training finish or, in a study, "
             "name one of its runs."

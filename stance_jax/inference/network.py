@@ -1,16 +1,17 @@
 """A model with its weights and tokenizer, run over any number of texts."""
 
+import collections
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 import scipy.special
 
-from stance_jax import environment, sharding
+from stance_jax import compilation, sharding
 from stance_jax.config import completed
 from stance_jax.data import batches, packing
 from stance_jax.data.tokens import Tokenizer, Tokens
@@ -29,7 +30,12 @@ from stance_jax.tasks.stance import StanceTask
 
 _TOKENS_PER_BATCH = {"cpu": 512}  # Larger batches ran slower in benchmarks/speed.
 _TOKENS_PER_ACCELERATOR_BATCH = 16384
-_BATCHES_IN_FLIGHT = 2
+# How far the host may run ahead. JAX itself blocks at 32. A CPU would be slow to stop.
+_BATCHES_IN_FLIGHT = {"cpu": 2}
+_ACCELERATOR_BATCHES_IN_FLIGHT = 30
+
+_Result = TypeVar("_Result")
+Pending = Callable[[], _Result]  # Work that the device has begun. Calling it waits for the result.
 
 
 def _log_probs(model: Mole, packed: Packed, mask: jax.Array) -> jax.Array:  # [B, L]
@@ -53,7 +59,7 @@ def apply(
     head: Callable, architecture: Buildable, placement: Placement, weights: Params, *inputs: Any
 ) -> Any:
     """`head(model, *inputs)`, whole on every host."""
-    with sharding.precision_of(architecture.dtype):
+    with placement.tracing(architecture.dtype):
         output = head(params.bind(architecture, weights), *inputs)
     return jax.lax.with_sharding_constraint(output, placement.replicated)
 
@@ -67,9 +73,10 @@ class Blueprint:
     tokenizer: Tokenizer
     max_length: int
     dtype: str = "auto"
+    base_model: str = ""  # The pretrained model that it comes from: NAME@REVISION, or a folder.
 
     def __post_init__(self) -> None:
-        environment.enable_compilation_cache()
+        compilation.enable_cache()
         if not 8 <= self.max_length <= self.encoder.max_length:
             raise StanceError(
                 f"max_length is {self.max_length}, but this encoder reads from 8 to "
@@ -83,11 +90,13 @@ class Blueprint:
         label_sets: Sequence[LabelSet],
         encoder: EncoderConfig,
         tokenizer: Tokenizer,
+        base_model: str = "",
     ) -> "Blueprint":
         if not config["model"]["attention_dropout"]:
             encoder = dataclasses.replace(encoder, attention_dropout=0.0)
         task = StanceTask.from_config(config, label_sets)
-        return cls(task, encoder, tokenizer, config["data"]["max_length"], config["model"]["dtype"])
+        max_length, dtype = config["data"]["max_length"], config["model"]["dtype"]
+        return cls(task, encoder, tokenizer, max_length, dtype, base_model)
 
     @classmethod
     def from_manifest(cls, manifest: Mapping[str, Any]) -> "Blueprint":
@@ -96,11 +105,13 @@ class Blueprint:
             manifest["tokenizer"], encoder.vocabulary, encoder.token_types
         )
         label_sets = [LabelSet.from_dict(stored) for stored in manifest["label_sets"]]
-        return cls.from_config(completed(manifest["config"]), label_sets, encoder, tokenizer)
+        config, base_model = completed(manifest["config"]), manifest.get("base_model", "")
+        return cls.from_config(config, label_sets, encoder, tokenizer, base_model)
 
     def manifest(self, config: Mapping[str, Any], datasets: Sequence[str]) -> dict[str, Any]:
         return {
             "config": {**config, "data": {**config["data"], "max_length": self.max_length}},
+            "base_model": self.base_model,
             "datasets": list(datasets),
             "encoder": dataclasses.asdict(self.encoder),
             "label_sets": [dataclasses.asdict(label_set) for label_set in self.task.label_sets],
@@ -136,69 +147,87 @@ class Network:
         *constants: np.ndarray,
         on_progress: Callable[[int], object] = lambda done: None,
     ) -> np.ndarray:
-        """`head`'s output for each example, in order. The host packs while the device computes."""
-        budget = _TOKENS_PER_BATCH.get(jax.default_backend(), _TOKENS_PER_ACCELERATOR_BATCH)
-        pending: list[tuple[packing.Layout, jax.Array]] = []
-        order, parts = [], []
+        """`head`'s output for each example, in order."""
+        return self._start(head, tokens, constants, on_progress)()
 
-        def collect(leave: int) -> None:
-            while len(pending) > leave:
-                layout, output = pending.pop(0)
-                order.append(layout.examples[layout.is_real])
-                parts.append(np.asarray(output)[layout.is_real])
-                on_progress(len(order[-1]))
-
-        placement, architecture = self._placement, self.blueprint.architecture
-        for layout in batches.inference_layouts(tokens, budget, placement.data_size):
-            share = packing.gather(sharding.own_share(layout), tokens.ids, tokens.types)
-            packed = placement.place_batch(share)
-            output = apply(head, architecture, placement, self.weights, packed, *constants)
-            pending.append((layout, output))
-            collect(leave=_BATCHES_IN_FLIGHT)
-        collect(leave=0)
-        return np.concatenate(parts)[np.argsort(np.concatenate(order))]
-
-    def log_probs(
+    def start_log_probs(
         self,
         texts: Sequence[str],
         seconds: Sequence[str],
         mask: np.ndarray,
         keep_target: bool = False,
         on_progress: Callable[[float], object] = lambda done: None,
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> Pending[tuple[np.ndarray, np.ndarray]]:
         """The [N, L] log-probabilities over the outputs in `mask`, and which rows were cut."""
         if self.blueprint.task.sentences:
-            features, was_cut = self.sentence_features(texts, seconds, on_progress)
-            head = {name: w for name, w in self.weights.items() if name.startswith("labels.")}
-            head = jax.device_get(jax.device_put(head, self._placement.replicated))
-            kernel, bias = head["labels.kernel"], head["labels.bias"]
-            return scipy.special.log_softmax(
-                np.where(mask, features @ kernel + bias, MASKED), 1
-            ), was_cut
+            features = self._start_sentence_features(texts, seconds, on_progress)
+            return lambda: self._by_linear_head(*features(), mask)
         tokens = self.blueprint.encode(texts, seconds, keep_target)
-        return self.run(_log_probs, tokens, mask, on_progress=on_progress), tokens.was_cut
+        pending = self._start(_log_probs, tokens, (mask,), on_progress)
+        return lambda: (pending(), tokens.was_cut)
 
-    def sentence_features(
-        self,
-        texts: Sequence[str],
-        seconds: Sequence[str],
-        on_progress: Callable[[float], object] = lambda done: None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """What SetFit's head reads of each row, and which rows were cut."""
-        inputs = self.blueprint.sentence_inputs(texts, seconds)
-        distinct = {pair: i for i, pair in enumerate(dict.fromkeys(inputs))}
-        tokens = self.blueprint.encode(
-            [text for text, _ in distinct], [second for _, second in distinct]
-        )
-        vectors = self.run(
-            mean_token, tokens, on_progress=lambda n: on_progress(n * len(texts) / len(distinct))
-        )
-        places = np.array([distinct[pair] for pair in inputs]).reshape(len(texts), -1).T
-        return setfit.head_features(list(vectors[places])), np.logical_or.reduce(
-            tokens.was_cut[places]
-        )
+    def sentence_features(self, texts: Sequence[str], seconds: Sequence[str]) -> np.ndarray:
+        """What SetFit's head reads of each row."""
+        return self._start_sentence_features(texts, seconds, lambda done: None)()[0]
 
     def vectors(self, head: Callable, texts: Sequence[str]) -> np.ndarray:  # [N, D]
         if not texts:
             return np.zeros((0, self.blueprint.encoder.width), np.float32)
         return self.run(head, self.blueprint.encode(texts, [""] * len(texts)))
+
+    def _start(
+        self,
+        head: Callable,
+        tokens: Tokens,
+        constants: Sequence[np.ndarray],
+        on_progress: Callable[[int], object],
+    ) -> Pending[np.ndarray]:
+        """Returns with batches still queued on the device, so that the host can work meanwhile."""
+        backend, placement = jax.default_backend(), self._placement
+        budget = _TOKENS_PER_BATCH.get(backend, _TOKENS_PER_ACCELERATOR_BATCH)
+        lead = _BATCHES_IN_FLIGHT.get(backend, _ACCELERATOR_BATCHES_IN_FLIGHT)
+        architecture, order, parts = self.blueprint.architecture, [], []
+        queued: collections.deque[tuple[packing.Layout, jax.Array]] = collections.deque()
+
+        def collect(leave: int) -> None:
+            while len(queued) > leave:
+                layout, output = queued.popleft()
+                order.append(layout.examples[layout.is_real])
+                parts.append(np.asarray(output)[layout.is_real])
+                on_progress(len(order[-1]))
+
+        def finish() -> np.ndarray:
+            collect(leave=0)
+            return np.concatenate(parts)[np.argsort(np.concatenate(order))]
+
+        for layout in batches.inference_layouts(tokens, budget, placement.data_size):
+            share = packing.gather(sharding.own_share(layout), tokens.ids, tokens.types)
+            packed = placement.place_batch(share)
+            output = apply(head, architecture, placement, self.weights, packed, *constants)
+            output.copy_to_host_async()  # Or the copy would wait behind later batches.
+            queued.append((layout, output))
+            collect(leave=lead)
+        return finish
+
+    def _start_sentence_features(
+        self, texts: Sequence[str], seconds: Sequence[str], on_progress: Callable[[float], object]
+    ) -> Pending[tuple[np.ndarray, np.ndarray]]:
+        inputs = self.blueprint.sentence_inputs(texts, seconds)
+        distinct = {pair: i for i, pair in enumerate(dict.fromkeys(inputs))}
+        tokens = self.blueprint.encode(
+            [text for text, _ in distinct], [second for _, second in distinct]
+        )
+        vectors = self._start(
+            mean_token, tokens, (), lambda n: on_progress(n * len(texts) / len(distinct))
+        )
+        places = np.array([distinct[pair] for pair in inputs]).reshape(len(texts), -1).T
+        was_cut = tokens.was_cut[places].any(0)
+        return lambda: (setfit.head_features(list(vectors()[places])), was_cut)
+
+    def _by_linear_head(
+        self, features: np.ndarray, was_cut: np.ndarray, mask: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        head = {name: w for name, w in self.weights.items() if name.startswith("labels.")}
+        head = jax.device_get(jax.device_put(head, self._placement.replicated))
+        logits = features @ head["labels.kernel"] + head["labels.bias"]
+        return scipy.special.log_softmax(np.where(mask, logits, MASKED), 1), was_cut

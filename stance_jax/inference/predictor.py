@@ -142,7 +142,7 @@ class Predictor:
 
         distinct = list(dict.fromkeys(row for row in rows if readout.status(*row) == OK))
         with progress("predicting", len(distinct), "row") as bar:
-            scored = self._model.score(readout, distinct, bar.update, out_of_fold)
+            scored = self._model.start_scoring(readout, distinct, bar.update, out_of_fold)()
         self._model.report(scored.flags.sum(0))
 
         decided = zip(distinct, readout.decide(scored.probabilities), strict=True)

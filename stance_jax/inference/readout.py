@@ -7,7 +7,7 @@ import numpy as np
 import scipy.special
 
 from stance_jax.errors import StanceError
-from stance_jax.inference.network import Network
+from stance_jax.inference.network import Network, Pending
 from stance_jax.records import EMPTY_TARGET, EMPTY_TEXT, OK, LabelSet
 from stance_jax.tasks.stance import StanceTask
 from stance_jax.tasks.wording import fill
@@ -63,20 +63,33 @@ class Readout:
         on_progress: Callable[[float], object] = lambda rows: None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Every output's [passes, N, outputs] log-probability, and which texts were cut."""
+        return self.start_log_probs(model, texts, targets, on_progress)()
+
+    def start_log_probs(
+        self,
+        model: Network,
+        texts: Sequence[str],
+        targets: Sequence[str],
+        on_progress: Callable[[float], object],
+    ) -> Pending[tuple[np.ndarray, np.ndarray]]:
         orders = [(texts, targets), (targets, texts)][: 1 + self.both_orders]
         shape = len(orders), len(self.passes), len(texts)
-        scores, was_cut = model.log_probs(
+        pending = model.start_log_probs(
             [text for firsts, _ in orders for _ in self.passes for text in firsts],
             [fill(t, second) for _, seconds in orders for t in self.passes for second in seconds],
             np.isin(np.arange(model.blueprint.architecture.labels), self.visible),
             self.keep_target,
             lambda done: on_progress(done / (shape[0] * shape[1])),
         )
-        if np.isnan(scores).any():
-            raise StanceError("The model's output is not finite: its training has diverged.")
-        return scores.reshape(*shape, -1).mean(0), np.logical_or.reduce(
-            was_cut.reshape(-1, len(texts))
-        )
+
+        def finish() -> tuple[np.ndarray, np.ndarray]:
+            scores, was_cut = pending()
+            if np.isnan(scores).any():
+                raise StanceError("The model's output is not finite: its training has diverged.")
+            in_any_pass = np.logical_or.reduce(was_cut.reshape(-1, len(texts)))
+            return scores.reshape(*shape, -1).mean(0), in_any_pass
+
+        return finish
 
     def status(self, text: str, target: str) -> str:
         """Whether a row can be predicted, or why not."""

@@ -2,10 +2,11 @@
 
 import dataclasses
 import itertools
+import operator
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -18,9 +19,10 @@ from stance_jax.data.tables import Row, Table
 from stance_jax.errors import StanceError
 from stance_jax.inference import journal
 from stance_jax.inference.loading import FLAGS, Model
+from stance_jax.inference.network import Pending
 from stance_jax.inference.readout import Readout
 from stance_jax.log import log, progress
-from stance_jax.records import OK
+from stance_jax.records import OK, Share
 
 _DECIMALS = 8
 _MOST_ROWS, _FEWEST_ROWS = 8192, 256
@@ -37,67 +39,103 @@ class Labeller:
     labels: Sequence[str]
     flags: int  # How many things about a row are counted, for `report`.
     settings: Any  # JSON of all that decides the results.
-    window: int  # Rows are sorted by length inside a window, and a kill loses one at most.
+    window: int  # Rows are sorted by length inside a window, and a kill loses two at most.
     read: Callable[[Row], Cells]
     status: Callable[..., str]
-    score: Callable[[list[Any], Callable[[float], object]], tuple[np.ndarray, np.ndarray]]
+    # Given inputs and a progress callback; its result is their flags and probabilities.
+    start: Callable[[list[Any], Callable[[float], object]], Pending[tuple[np.ndarray, np.ndarray]]]
     decide: Callable[[np.ndarray], list[str]]
     report: Callable[[np.ndarray], None]
 
 
+class _Entry(NamedTuple):
+    row: Row
+    cells: Cells
+    status: str
+    key: bytes
+
+
+class _Window(NamedTuple):
+    entries: list[_Entry]
+    new: Collection[bytes]  # The keys of the rows that are being computed.
+    pending: Pending[tuple[np.ndarray, np.ndarray]] | None
+
+
 class _Job:
-    def __init__(self, labeller: Labeller, done: cache.Rows, bar: tqdm):
-        self._labeller, self._done, self._bar = labeller, done, bar
+    def __init__(self, labeller: Labeller, table: Table, done: cache.Rows, bar: tqdm):
+        self._labeller, self._table, self._done, self._bar = labeller, table, done, bar
         self.tally: Counter[str] = Counter()
         self.flag_counts = np.zeros(labeller.flags)
 
-    def labelled(self, table: Table) -> Iterator[tuple[Row, list[Any]]]:
-        rows = table.rows()
+    def computed(self, share: Share | None = None) -> Iterator[list[_Entry]]:
+        """Yields each window once the journal has its rows, and the device has the next one."""
+        table, entries = self._table, self._entries(share)
         fitting = _CHARACTERS_PER_WINDOW * table.row_count // max(table.characters, 1)
         size = max(min(self._labeller.window, fitting), 1)
-        while window := list(itertools.islice(rows, size)):
-            done = self._bar.n
-            yield from zip(window, self._cells(list(map(self._labeller.read, window))), strict=True)
-            self._bar.update(done + len(window) - self._bar.n)
+        earlier = self._begin(list(itertools.islice(entries, size)), under_way=())
+        while earlier.entries:
+            later = self._begin(list(itertools.islice(entries, size)), earlier.new)
+            if earlier.pending:
+                flags, scores = earlier.pending()
+                results = np.column_stack([flags, scores.round(_DECIMALS)])
+                self._done.add(zip(earlier.new, map(np.ndarray.tobytes, results), strict=True))
+            yield earlier.entries
+            earlier = later
 
-    def _cells(self, inputs: list[Cells]) -> Iterator[list[Any]]:
+    def labelled(self) -> Iterator[tuple[Row, list[Any]]]:
         labeller = self._labeller
-        statuses = [labeller.status(*cells) for cells in inputs]
-        results = self._results([one for one, s in zip(inputs, statuses, strict=True) if s == OK])
-        self.tally.update(statuses)
-        flags, scores = np.split(results, [labeller.flags], axis=1)
-        self.flag_counts += flags.sum(0)
-        decided = zip(labeller.decide(scores), scores.tolist(), strict=True)
         blank = (None, [None] * len(labeller.labels))
-        for status in statuses:
-            label, probabilities = next(decided) if status == OK else blank
-            yield [label, *probabilities, status]
+        for entries in self.computed():
+            keys = [entry.key for entry in entries if entry.status == OK]
+            found = self._done.find(list(set(keys)))
+            results = np.frombuffer(b"".join(found[key] for key in keys))
+            results = results.reshape(len(keys), labeller.flags + len(labeller.labels))
+            flags, scores = np.split(results, [labeller.flags], axis=1)
+            self.flag_counts += flags.sum(0)
+            self.tally.update(entry.status for entry in entries)
+            decided = zip(labeller.decide(scores), scores.tolist(), strict=True)
+            for entry in entries:
+                label, probabilities = next(decided) if entry.status == OK else blank
+                yield entry.row, [label, *probabilities, entry.status]
 
-    def _results(self, inputs: list[Cells]) -> np.ndarray:
-        """For each input: its flags, then its probabilities."""
-        labeller = self._labeller
+    def _entries(self, share: Share | None) -> Iterator[_Entry]:
+        for row in self._table.rows():
+            cells = self._labeller.read(row)
+            key = journal.key(*cells)
+            if share is None or journal.is_in(share, key):
+                yield _Entry(row, cells, self._labeller.status(*cells), key)
+            else:
+                self._bar.update()
 
-        def compute(new: list[Cells]) -> Iterator[bytes]:
-            flags, scores = labeller.score(new, lambda n: self._bar.update(int(n)))
-            return (row.tobytes() for row in np.column_stack([flags, scores.round(_DECIMALS)]))
+    def _begin(self, entries: list[_Entry], under_way: Collection[bytes]) -> _Window:
+        wanted = {e.key: e.cells for e in entries if e.status == OK and e.key not in under_way}
+        known = self._done.find(list(wanted))
+        new = {key: cells for key, cells in wanted.items() if key not in known}
+        self._bar.update(len(entries) - len(new))
+        pending = self._labeller.start(list(new.values()), self._advance) if new else None
+        return _Window(entries, new.keys(), pending)
 
-        found = self._done.results([journal.key(*cells) for cells in inputs], inputs, compute)
-        flat = np.frombuffer(b"".join(found))
-        return flat.reshape(len(inputs), labeller.flags + len(labeller.labels))
+    def _advance(self, rows: float) -> None:
+        self._bar.update(min(rows, self._bar.total - self._bar.n))  # Fractions may add up to more.
 
 
-def run(labeller: Labeller, table: Table, output: Path) -> None:
+def run(labeller: Labeller, table: Table, output: Path, share: Share | None) -> None:
+    """A share only fills its journal. A job with no share gathers those, and writes the table."""
     added: tables.Added = {"prediction": str, **{f"p_{label}": float for label in labeller.labels}}
     added["status"] = str
     tables.check_output(output, table, added)
-    settings = files.json_digest(labeller.settings)
+    described = output, files.json_digest(labeller.settings), files.file_digest(table.path)
     with (
-        journal.opened(output, settings, files.file_digest(table.path)) as done,
+        journal.of_share(*described, share) if share else journal.opened(*described) as done,
         progress("predicting", table.row_count, "row", lasting=True) as bar,
     ):
+        job = _Job(labeller, table, done, bar)
+        if share:
+            for _ in job.computed(share):
+                pass
+            return
         files.remove_drafts(output)  # Of an attempt that was killed; the journal is our lock.
-        job = _Job(labeller, done, bar)
-        tables.write(output, table.source, added, job.labelled(table))
+        tables.write(output, table.source, added, job.labelled())
     tables.report_statuses(job.tally, output)
     labeller.report(job.flag_counts)
 
@@ -110,19 +148,26 @@ def _window_rows(model: Model) -> int:
 
 
 def label_table(
-    model: Model, readout: Readout, table: Table, columns: Columns, output: Path, out_of_fold: bool
+    model: Model,
+    readout: Readout,
+    table: Table,
+    columns: Columns,
+    output: Path,
+    out_of_fold: bool,
+    share: Share | None,
 ) -> None:
     columns = columns.or_as_fitted(table, model.fitted.target_column, model.fitted.target)
     read = columns.reader(table)
     if readout.needs_target and columns.target is not None and not columns.target.strip():
         raise StanceError('This model needs a target. Name one with --target="...".')
 
-    def score(rows: list[Any], on_progress: Callable[[float], object]) -> tuple[Any, Any]:
-        scored = model.score(readout, rows, on_progress, out_of_fold)
-        return scored.flags, scored.probabilities
+    def start(rows: list[Any], on_progress: Callable[[float], object]) -> Pending[tuple[Any, Any]]:
+        pending = model.start_scoring(readout, rows, on_progress, out_of_fold)
+        return lambda: operator.attrgetter("flags", "probabilities")(pending())
 
     log.info(readout.explanation)
-    settings = [model.identity, repr(readout), model.network.blueprint.max_length, out_of_fold]
+    identity = model.pinned or model.identity  # Each host's download has its own file times.
+    settings = [identity, repr(readout), model.network.blueprint.max_length, out_of_fold]
     labeller = Labeller(
         labels=readout.labels,
         flags=FLAGS,
@@ -130,8 +175,8 @@ def label_table(
         window=_window_rows(model),
         read=read,
         status=readout.status,
-        score=score,
+        start=start,
         decide=readout.decide,
         report=model.report,
     )
-    run(labeller, table, output)
+    run(labeller, table, output, share)

@@ -7,6 +7,9 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from stance_jax import compilation
+from stance_jax.errors import first_line
+from stance_jax.log import log
 from stance_jax.models.dropout import Key, dropout
 from stance_jax.models.packed import Packed
 
@@ -16,11 +19,17 @@ MASKED = -1e9
 Kernel = Literal["cudnn", "xla"]
 
 
+def _why_not_tried(dtype: jnp.dtype) -> str:
+    if jax.default_backend() != "gpu":
+        return "it is for NVIDIA GPUs"
+    return "" if dtype == jnp.bfloat16 else "it needs bfloat16, and so Ampere or later"
+
+
 @functools.cache
-def fused_kernel(shape: tuple[int, ...], dtype: jnp.dtype) -> Kernel | None:
-    """cuDNN's attention, if this device compiles it and its gradient for [R, T, H, D / H]."""
-    if jax.default_backend() != "gpu" or dtype != jnp.bfloat16:
-        return None
+def why_not_fused(shape: tuple[int, ...], dtype: jnp.dtype) -> str:
+    """Empty if this device compiles cuDNN's attention, and its gradient, for [R, T, H, D / H]."""
+    if reason := _why_not_tried(dtype):
+        return reason
 
     def total(x: jax.Array, mask: jax.Array) -> jax.Array:
         return jax.nn.dot_product_attention(x, x, x, mask=mask, implementation="cudnn").sum()
@@ -28,9 +37,20 @@ def fused_kernel(shape: tuple[int, ...], dtype: jnp.dtype) -> Kernel | None:
     mask = jax.ShapeDtypeStruct((shape[0], 1, shape[1], shape[1]), bool)
     try:
         jax.jit(jax.grad(total)).lower(jax.ShapeDtypeStruct(shape, dtype), mask).compile()
-    except (NotImplementedError, RuntimeError, ValueError):
-        return None
-    return "cudnn"
+    except (NotImplementedError, RuntimeError, ValueError) as error:
+        _warn_of_fallback(first_line(error))
+        return first_line(error)
+    compilation.allow_caching_of_fused_kernels()
+    return ""
+
+
+@functools.cache
+def _warn_of_fallback(reason: str) -> None:
+    log.warning(f"cuDNN's attention does not compile here ({reason}). Using the slower plain one.")
+
+
+def fused_kernel(shape: tuple[int, ...], dtype: jnp.dtype) -> Kernel | None:
+    return None if why_not_fused(shape, dtype) else "cudnn"
 
 
 class SelfAttention(nnx.Module):

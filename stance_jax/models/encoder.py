@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from stance_jax import sharding
 from stance_jax.models.attention import SelfAttention
 from stance_jax.models.dropout import Key, dropout, subkey
 from stance_jax.models.packed import Packed
@@ -71,12 +72,17 @@ class Layer(nnx.Module):
         """This layer's output at each example's first token, for a fraction of the cost."""
         first = jnp.take_along_axis(x, packed.starts[:, :, None], axis=1)
         attended = self.attention.for_first_tokens(first, x, packed, subkey(key, 0))
-        return self._finish(packed.by_example(first), packed.by_example(attended), key)
+        return self._finish(
+            packed.by_example(first), packed.by_example(attended), key, packed.numbers
+        )
 
-    def _finish(self, x: jax.Array, attended: jax.Array, key: Key) -> jax.Array:
-        x = self.attention_norm(x + dropout(attended, self.config.dropout, subkey(key, 1)))
+    def _finish(
+        self, x: jax.Array, attended: jax.Array, key: Key, numbers: jax.Array | None = None
+    ) -> jax.Array:
+        rate = self.config.dropout
+        x = self.attention_norm(x + dropout(attended, rate, subkey(key, 1), numbers))
         inner = ACTIVATIONS[self.config.activation](self.up(x).astype(jnp.float32))
-        return self.output_norm(x + dropout(self.down(inner), self.config.dropout, subkey(key, 2)))
+        return self.output_norm(x + dropout(self.down(inner), rate, subkey(key, 2), numbers))
 
 
 class Encoder(nnx.Module):
@@ -101,7 +107,7 @@ class Encoder(nnx.Module):
         return packed.by_example(total / jnp.maximum(mask.sum(-1, keepdims=True), 1))
 
     def _below_last(self, packed: Packed, key: Key) -> jax.Array:
-        x = self.words(packed.ids) + self.types(packed.types)
+        x = sharding.whole_width(self.words(packed.ids)) + self.types(packed.types)
         x = self.norm(x + self.positions(packed.positions + self.config.first_position))
         x = dropout(x, self.config.dropout, subkey(key, 1))
         for depth in range(self.config.layers - 1):

@@ -48,7 +48,8 @@ class Mole(nnx.Module):
             branches = [self.pooler(self.encoder.first_tokens(packed, subkey(key, 0)))]
         # Branches go on the second axis here, so that examples added at the end move no mask.
         pooled = jnp.tanh(jnp.stack(branches, axis=1).astype(jnp.float32))
-        pooled = dropout(pooled, self.architecture.encoder.dropout, subkey(key, 1)).swapaxes(0, 1)
+        rate = self.architecture.encoder.dropout
+        pooled = dropout(pooled, rate, subkey(key, 1), packed.numbers).swapaxes(0, 1)
         adversary_logits = None
         if self.architecture.adversary_classes:
             adversary_logits = self.adversary(reverse_gradient(pooled[-1]))

@@ -10,17 +10,23 @@ import jax
 
 
 class Packed(NamedTuple):
-    """Several examples side by side in each row, so that little is spent on padding."""
+    """Several examples side by side in each row, so that little is spent on padding.
+
+    Examples come out in the batch's order, by `slots`. On several devices that would send them
+    from one to another, so there they stay in their slots: B is R * S, and `numbers` is given.
+    """
 
     ids: Any  # [R, T]
     types: Any  # [R, T] token types
     positions: Any  # [R, T] counted from 0 within each example
     segments: Any  # [R, T] the example's slot in its row plus 1; 0 on padding
     starts: Any  # [R, S] the column of each slot's first token
-    slots: Any  # [B] each example's row * S + slot
+    slots: Any = None  # [B] each example's row * S + slot
+    numbers: Any = None  # [R * S] where in the batch each slot's example is
 
     def by_example(self, per_slot: jax.Array) -> jax.Array:  # [R, S, ...] -> [B, ...]
-        return per_slot.reshape(-1, *per_slot.shape[2:])[self.slots]
+        flat = per_slot.reshape(-1, *per_slot.shape[2:])
+        return flat if self.slots is None else flat[self.slots]
 
     def slot_mask(self) -> jax.Array:  # [R, S, T]
         """Which tokens belong to which slot."""

@@ -1,40 +1,22 @@
-"""Reads a transformers model, by Hugging Face name or from a folder."""
+"""Reads a transformers model, and refuses one that we do not support."""
 
 import fnmatch
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import huggingface_hub
-import huggingface_hub.utils
 import jax
 import numpy as np
 import safetensors
 
 from stance_jax import environment, files
-from stance_jax.errors import StanceError, first_line, unknown
-from stance_jax.models import params, weight_names
+from stance_jax.errors import StanceError, unknown
+from stance_jax.models import hub, params, weight_names
 from stance_jax.models.architecture import Architecture
 from stance_jax.models.encoder import ACTIVATIONS, EncoderConfig
 from stance_jax.models.params import Params
 
-_DOWNLOADS = [
-    "config.json",
-    "model*.safetensors",
-    "model.safetensors.index.json",
-    "modules.json",
-    "sentence_bert_config.json",
-    "1_Pooling/config.json",
-    "tokenizer*",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "vocab.*",
-    "merges.txt",
-    "bpe.codes",
-    "sentencepiece.bpe.model",
-]
 # Pre-training heads, index buffers, and the pooler that RoBERTa's classifier does not use.
 _UNUSED = (
     "lm_head.*",
@@ -54,49 +36,31 @@ _DEFAULT_SETTINGS: dict[str, Any] = {
 }
 
 
-class Unavailable(StanceError):
-    """A model that cannot be had in a form that we read."""
-
-
 @dataclass(frozen=True)
 class Pretrained:
-    folder: Path
+    """A model that we support, as far as can be told before its weights are fetched."""
+
+    source: hub.Source
+    folder: Path  # The encoder's.
+    settings: dict[str, Any]  # Its config.json.
     config: EncoderConfig
-    params: Params
-    labels: tuple[str, ...]  # Of its classifier; none for a bare encoder.
     max_length: int
 
+    @property
+    def is_classifier(self) -> bool:
+        classes = self.settings.get("architectures") or []
+        return any(name.endswith("SequenceClassification") for name in classes)
 
-class _LateBar(huggingface_hub.utils.tqdm):
-    """Shows for a real download, and not for a model that is cached."""
-
-    def __init__(self, *arguments: Any, **options: Any):
-        super().__init__(*arguments, **options | {"delay": 2})
-
-    def display(self, *arguments: Any, **options: Any) -> bool:  # A new title skips the delay.
-        return self.format_dict["elapsed"] > self.delay and super().display(*arguments, **options)
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        """Of its classifier, if it has one."""
+        named = self.settings.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
+        return tuple(named[index] for index in sorted(named, key=int))
 
 
-def find(name: str) -> Path:
-    """The model's folder, downloaded if `name` is not one."""
-    folder = Path(name).expanduser()
-    if name and folder.is_dir():
-        return folder
-    looks_local = name.startswith((".", "~")) or ("/" in name and folder.parent.is_dir())
-    if not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", name) or looks_local or folder.exists():
-        raise StanceError(
-            f"There is no model folder {name!r}. Give a run's folder, a transformers folder or "
-            "a Hugging Face name such as FacebookAI/roberta-base."
-        )
-    try:
-        return Path(
-            huggingface_hub.snapshot_download(name, allow_patterns=_DOWNLOADS, tqdm_class=_LateBar)
-        )
-    except Exception as error:  # The hub client's errors share no base class.
-        raise Unavailable(
-            f"The model {name!r} is not a folder here, and Hugging Face did not provide it "
-            f"({first_line(error)}). Check the name and the connection."
-        ) from error
+class Weights(NamedTuple):
+    params: Params
+    labels: tuple[str, ...]  # Of its classifier; none for a bare encoder.
 
 
 def _encoder_folder(folder: Path) -> Path:
@@ -127,7 +91,7 @@ def _max_length(folder: Path, config: EncoderConfig) -> int:
     return min(stated or config.max_length, config.max_length)
 
 
-def _encoder_config(settings: dict[str, Any], source: Path) -> EncoderConfig:
+def _encoder_config(settings: dict[str, Any], source: Path | str) -> EncoderConfig:
     settings = _DEFAULT_SETTINGS | settings
     family = str(settings.get("model_type"))
     if family not in weight_names.FAMILIES:
@@ -151,9 +115,10 @@ def _weight_files(folder: Path) -> list[Path]:
         return [folder / "model.safetensors"]
     if index.is_file():
         return [folder / n for n in sorted(set(files.read_json(index)["weight_map"].values()))]
-    raise Unavailable(
-        f"{folder} has no model.safetensors. Pickled weights are never read: load the model in "
-        "transformers and call save_pretrained."
+    raise hub.Unavailable(
+        f"{folder} has no model.safetensors. If its download was cut short, try again with a "
+        "connection. Pickled weights are never read: load the model in transformers and call "
+        "save_pretrained."
     )
 
 
@@ -186,32 +151,31 @@ def _some(names: Iterable[str]) -> str:
     return ", ".join(ordered[:4]) + (f" and {len(ordered) - 4} more" if len(ordered) > 4 else "")
 
 
-def _classifier_labels(settings: dict[str, Any], tensors: _Tensors) -> tuple[str, ...]:
-    classes = settings.get("architectures") or []
-    has_head = any(name.startswith("classifier.") for name in tensors.shapes)
-    if not has_head and not any(name.endswith("SequenceClassification") for name in classes):
-        return ()
-    named = settings.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
-    return tuple(named[index] for index in sorted(named, key=int))
-
-
-def load(name: str) -> Pretrained:
-    """Every tensor in the files is either used or known to be unused."""
-    folder = _encoder_folder(find(name))
+def describe(name: str) -> Pretrained:
+    source = hub.find(name)
+    folder = _encoder_folder(source.folder)
     if not (folder / "config.json").is_file():
         raise StanceError(
             f"{folder} holds neither a checkpoint nor a transformers config.json. "
             "Name a finished run or a model's folder."
         )
     settings = files.read_json(folder / "config.json")
-    config = _encoder_config(settings, folder / "config.json")
+    config = _encoder_config(settings, name if source.repository else folder / "config.json")
+    return Pretrained(source, folder, settings, config, _max_length(folder, config))
+
+
+def load(model: Pretrained) -> Weights:
+    """Every tensor in the files is either used or known to be unused."""
+    model.source.fetch_weights()
+    folder, config = model.folder, model.config
     tensors = _Tensors(folder)
     prefix = weight_names.FAMILIES[config.family][0]
     if not any(tensor.startswith(prefix) for tensor in tensors.shapes):
         prefix = ""
 
     names = weight_names.encoder_names(config, prefix)
-    if labels := _classifier_labels(settings, tensors):
+    has_head = model.is_classifier or any(t.startswith("classifier.") for t in tensors.shapes)
+    if labels := model.output_names if has_head else ():
         names |= weight_names.classifier_names(config, prefix)
     elif config.family == "bert" and f"{prefix}pooler.dense.weight" in tensors.shapes:
         names |= weight_names.pooler_names(prefix)  # RoBERTa's was never trained.
@@ -235,4 +199,4 @@ def load(name: str) -> Pretrained:
                 "config.json. Check that both belong to one model."
             )
     environment.return_freed_memory()
-    return Pretrained(folder, config, loaded, labels, _max_length(folder, config))
+    return Weights(loaded, labels)

@@ -10,7 +10,6 @@ import weakref
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import openai
@@ -93,7 +92,7 @@ class Client:
                 event_hooks={"response": [_stop_retrying_without_quota]},
             ),
         )
-        folder = Path(server.cache).expanduser() if server.cache else environment.cache_dir()
+        folder = files.on_disk(server.cache) if server.cache else environment.cache_dir()
         self._replies = cache.Cache(folder / "replies.sqlite")
         self._options: dict[str, Any] = {"max_tokens": server.max_tokens, "temperature": 0}
         self._lock = threading.Lock()

@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
+from stance_jax import files
 from stance_jax.errors import StanceError, unknown
 from stance_jax.prompting import replies
 from stance_jax.prompting.client import Client, Message, Reply
@@ -34,7 +34,7 @@ _PLACEHOLDER = re.compile(r"\{(text|target|max_words)\}")
 
 def _read_template(path: str, may_name_target: bool) -> str:
     try:
-        template = Path(path).expanduser().read_text(encoding="utf-8-sig").strip()
+        template = files.on_disk(path).read_text(encoding="utf-8-sig").strip()
     except UnicodeDecodeError:
         raise StanceError(f"The template {path} is not UTF-8. Save it as UTF-8.") from None
     if not template:

@@ -3,7 +3,6 @@
 import functools
 import statistics
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,7 @@ def _tsne(study: Study, encoder: Callable[[], Network], seed: int) -> dict[str, 
 def _held_out_scores(results: str) -> tuple[dict[str, float], str]:
     if not results:
         return paper.published("weak"), "the paper's own scores (Table 6, weak mapping)"
-    path = Path(results).expanduser()
+    path = files.on_disk(results)
     stored = files.read_json(path / "results.json" if path.is_dir() else path)
     by_dataset: dict[str, list[float]] = {}
     for score in stored.get("scores", []) if isinstance(stored, dict) else []:

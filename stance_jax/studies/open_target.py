@@ -3,12 +3,11 @@
 import itertools
 import statistics
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stance_jax import metrics
+from stance_jax import files, metrics
 from stance_jax.data import tables
 from stance_jax.data.readers.open_target import EXPLICIT, NON_EXPLICIT, OTSD, OpenTargetRow
 from stance_jax.discovery import words
@@ -87,14 +86,12 @@ def run(study: Study) -> Outcome:
     mentions = np.array([_HALVES[not words.is_explicit(row.text, row.target)] for row in rows])
     halves = {name: np.flatnonzero(mentions == name) for name in _HALVES if name in mentions}
     measures, sheets = Measures(study, rows), study.config.study.ratings
-    rated = ratings.read(Path(sheets).expanduser())["groups"] if sheets else {}
+    rated = ratings.read(files.on_disk(sheets))["groups"] if sheets else {}
 
     found = open_target_systems.find_all(study, rows)
     generated = [[one.target for one in repeats[0]] for repeats in found.values()]
     answers = dict(zip(found, generated, strict=True))
-    current = {
-        s for s in found if sheets and ratings.rates(Path(sheets).expanduser(), s, answers[s])
-    }
+    current = {s for s in found if sheets and ratings.rates(files.on_disk(sheets), s, answers[s])}
     tables.write_rows(
         study.folder / "generated.csv",
         ["text", "reference", "group", *found],

@@ -39,9 +39,7 @@ def _open(config: ConfigDict, workdir: str | Path) -> tuple[Study, dict[str, str
         raise StanceError("This config describes one run. Train it with `stance-jax train`.")
     if config.study.name not in STUDIES:
         raise unknown("study", config.study.name, STUDIES)
-    config, folder = config_lib.checked(config), files.location(workdir)
-    if files.is_bucket(folder):
-        raise StanceError("A study needs a folder on a disk. Only `train` writes to a bucket.")
+    config, folder = config_lib.checked(config), files.on_disk(workdir)
     seeds(config)
     if "context" not in config:
         catalog.require_compatible(config.data.datasets)

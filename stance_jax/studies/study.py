@@ -83,7 +83,7 @@ def label_vector_sources(config: ConfigDict) -> dict[str, str]:
 
 def source_key(source: str) -> list[Any]:
     """Changes when a vector file does."""
-    path = Path(source).expanduser()
+    path = files.on_disk(source)
     return [source, path.stat().st_size, path.stat().st_mtime_ns] if path.is_file() else [source]
 
 

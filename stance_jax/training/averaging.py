@@ -28,7 +28,8 @@ def with_start(run: Located) -> Network:
         )
     if run.manifest.get("is_averaged"):
         raise StanceError(f"{run.name} is averaged already.")
-    start = Start.load(name)
+    is_pinned = blueprint.base_model.startswith(f"{name.partition('@')[0]}@")
+    start = Start.load(blueprint.base_model if is_pinned else name)
     first = start.first_weights(blueprint, run.manifest["config"]["seed"])
     is_alike = all(first[key].shape == weight.shape for key, weight in trained.weights.items())
     if not start.group_outputs or start.encoder.layers != blueprint.encoder.layers or not is_alike:

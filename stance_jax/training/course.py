@@ -69,3 +69,8 @@ class Prepared:
     first_weights: Params  # Empty where the run resumes.
     # What never changes, such as a frozen encoder, and is stored once: a manifest and arrays.
     frozen: tuple[Mapping[str, Any], Params] | None = None
+
+    @property
+    def base_model(self) -> str:
+        """The pretrained model that it comes from, if any."""
+        return (self.frozen[0] if self.frozen else self.manifest).get("base_model", "")

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from stance_jax import checkpoint, files, hosts
 from stance_jax import config as config_lib
-from stance_jax.errors import StanceError
+from stance_jax.errors import StanceError, advising_on_memory
 from stance_jax.log import log
 from stance_jax.models import params
 from stance_jax.training import loop, run_folder, step
@@ -28,9 +28,13 @@ _PREPARERS = {
     "dcf_links": "grounding.links",
     "par": "grounding.actors",
 }
+_MEMORY_ADVICE = (
+    "Set train.remat=True or, on several devices, train.fsdp=True. In a new workdir, you can also "
+    "raise train.accumulate, or lower train.batch_size or data.max_length."
+)
 
 
-def _checked(config: ConfigDict) -> ConfigDict:
+def checked(config: ConfigDict) -> ConfigDict:
     if not isinstance(config, ConfigDict):
         raise StanceError(f"Give a config such as stance_jax.get_config('mole'), not {config!r}.")
     if "study" in config:
@@ -38,7 +42,7 @@ def _checked(config: ConfigDict) -> ConfigDict:
     return config_lib.checked(config)
 
 
-def _prepare(config: ConfigDict, saved: list[Path]) -> Prepared:
+def prepare(config: ConfigDict, saved: list[Path]) -> Prepared:
     module = importlib.import_module(f"stance_jax.training.{_PREPARERS[config.task.name]}")
     return module.prepare(config, saved[-1] if saved else None)
 
@@ -78,6 +82,7 @@ def _summary(folder: Path, total: int) -> dict[str, Any]:
 
 
 @hosts.reporting_lost_peers()
+@advising_on_memory(_MEMORY_ADVICE)
 def train(config: ConfigDict, workdir: str | Path) -> dict[str, Any]:
     """Trains `config` in `workdir`. Called again, it resumes.
 
@@ -86,18 +91,18 @@ def train(config: ConfigDict, workdir: str | Path) -> dict[str, Any]:
     Returns:
         `steps`, and the `best_step` with its `dev_macro_f1`.
     """
-    config = _checked(config)
+    config = checked(config)
     folder, settings = files.location(workdir), config.to_dict()
     # All that can fail through a user's mistake does so before the folder is touched.
     with hosts.failing_together():
         run_folder.require_same_run(folder, settings)
         saved = checkpoint.steps(folder / checkpoint.LATEST)
-    prepared = _prepare(config, saved)
+    prepared = prepare(config, saved)
     start, total = int(saved[-1].name) if saved else 0, prepared.course.total_steps
     if jax.process_count() > 1:
         _require_hosts_alike(config, prepared, start)
     state = _first_state(prepared, saved)
-    with run_folder.claim(folder, settings, prepared.fingerprints):
+    with run_folder.claim(folder, settings, prepared.fingerprints, prepared.base_model):
         if checkpoint.steps(folder / checkpoint.LATEST) != saved:
             raise StanceError(f"Another process has just written {folder}. Run this again.")
         if start:

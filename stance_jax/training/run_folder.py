@@ -1,14 +1,13 @@
 """A run's folder: what it holds, and who may write it."""
 
 import contextlib
-import importlib.metadata
 import shutil
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from stance_jax import checkpoint, config, files, hosts
+from stance_jax import checkpoint, compilation, config, environment, files, hosts
 from stance_jax.errors import StanceError
 from stance_jax.inference.loading import RUN_FILE
 from stance_jax.models.params import Params
@@ -20,15 +19,6 @@ METRICS_FILE = "metrics.jsonl"
 _SHARING_SECONDS = 70
 _CHECKPOINTS = (checkpoint.BEST, checkpoint.LATEST, checkpoint.FROZEN)
 _STUDY_FILES = ("report.md", "results.json")
-_PACKAGES = ("stance_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "transformers")
-
-
-def _versions() -> dict[str, str]:
-    versions = {}
-    for package in _PACKAGES:
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):  # A bare checkout.
-            versions[package] = importlib.metadata.version(package)
-    return versions
 
 
 def require_same_run(
@@ -57,7 +47,7 @@ def require_same_run(
 
 def _release_if_unused(folder: Path) -> None:
     """A run that failed before it stored anything must not bar the corrected command."""
-    ours = (RUN_FILE, ".lock", checkpoint.FROZEN)
+    ours = (RUN_FILE, ".lock", checkpoint.FROZEN, compilation.FOLDER)
     stored = [path for path in folder.rglob("*") if path.is_file() and path.stat().st_size]
     if all(path.relative_to(folder).parts[0] in ours or "tfevents" in path.name for path in stored):
         for name in (RUN_FILE, METRICS_FILE):
@@ -75,29 +65,35 @@ def _comes_into_view(path: Path) -> bool:
     return False
 
 
-def record(folder: Path, settings: Mapping[str, Any], data: Mapping[str, str]) -> None:
+def record(
+    folder: Path, settings: Mapping[str, Any], data: Mapping[str, str], base_model: str = ""
+) -> None:
     """Writes what the run is, or checks it against what is written. Hold the folder meanwhile."""
     require_same_run(folder, settings, data)
     if not (folder / RUN_FILE).exists():
         described = {"format_version": checkpoint.FORMAT_VERSION, "config": settings, "data": data}
-        files.write_json(folder / RUN_FILE, described | {"versions": _versions()})
+        described |= {"base_model": base_model} if base_model else {}
+        files.write_json(folder / RUN_FILE, described | {"versions": environment.versions()})
 
 
 @contextlib.contextmanager
-def claim(folder: Path, settings: Mapping[str, Any], data: Mapping[str, str]) -> Iterator[None]:
+def claim(
+    folder: Path, settings: Mapping[str, Any], data: Mapping[str, str], base_model: str = ""
+) -> Iterator[None]:
     """Holds the folder for this run. `data` has a fingerprint for each dataset."""
     with contextlib.ExitStack() as held:
         with hosts.failing_together():
             if hosts.is_first():
                 require_same_run(folder, settings, data)  # Before a lock file is left there.
                 held.enter_context(files.sole_writer(folder))
-                record(folder, settings, data)
+                record(folder, settings, data, base_model)
                 if not files.is_bucket(folder):
                     held.callback(_release_if_unused, folder)
         with hosts.failing_together():
             if not _comes_into_view(folder / RUN_FILE):
                 raise StanceError(f"{folder} is not shared by all hosts. Name one that is.")
-        yield
+        with compilation.shared_by_hosts(files.absolute(folder)):
+            yield
 
 
 def restore_state(step: Path, like: Params, placement: Placement) -> State:

@@ -122,7 +122,7 @@ class SetFitCourse(StanceCourse):
         from sklearn.linear_model import LogisticRegression  # Slow to import.
 
         model = Network(self.blueprint, weights, self.placement)
-        features, _ = model.sentence_features(self._texts, self._seconds)
+        features = model.sentence_features(self._texts, self._seconds)
         fitted = LogisticRegression(max_iter=1000).fit(features, self._features["label"])
         kernel = np.zeros(weights["labels.kernel"].shape, np.float32)
         bias = np.full(kernel.shape[1], _UNSEEN_LABEL_BIAS, np.float32)

@@ -16,7 +16,7 @@ from stance_jax.inference import nli
 from stance_jax.inference.loading import locate
 from stance_jax.inference.network import Blueprint
 from stance_jax.log import log
-from stance_jax.models import params, pretrained
+from stance_jax.models import hub, params, pretrained
 from stance_jax.models.encoder import EncoderConfig
 from stance_jax.records import NEGATIVE, NEUTRAL, POSITIVE, Dataset
 from stance_jax.training.course import Prepared
@@ -32,6 +32,7 @@ class Start:
     weights: params.Params
     tokenizer: Tokenizer
     group_outputs: Mapping[str, int]  # The outputs of its head that stand for whole label groups.
+    base_model: str = ""  # As in `Blueprint`.
 
     @classmethod
     def load(cls, name: str) -> "Start":
@@ -44,17 +45,19 @@ class Start:
                 for i, output in enumerate(task.outputs)
                 if (task.is_nli or not output.dataset) and not task.sentences
             }
-            return cls(name, encoder, weights, run.blueprint.tokenizer, groups)
-        source = pretrained.load(name)
-        outputs = nli.label_set(source.labels)
+            tokenizer, base_model = run.blueprint.tokenizer, run.blueprint.base_model
+            return cls(name, encoder, weights, tokenizer, groups, base_model)
+        model = pretrained.describe(name)
+        tokenizer, (weights, labels) = Tokenizer.of(model), pretrained.load(model)
+        outputs, pinned = nli.label_set(labels), model.source.pinned
         groups = {group: i for i, group in enumerate(outputs.groups if outputs else ())}
-        return cls(name, source.config, source.params, Tokenizer.of(source), groups)
+        return cls(name, model.config, weights, tokenizer, groups, pinned)
 
     @classmethod
     def of_recipe(cls, config: ConfigDict) -> "Start":
         try:
             return cls.load(config.model.encoder)
-        except pretrained.Unavailable as error:
+        except hub.Unavailable as error:
             if not (fallback := config.model.fallback_encoder):
                 raise
             log.warning(f"{error} Starting from {fallback} instead.")
@@ -62,7 +65,9 @@ class Start:
 
     def blueprint(self, config: ConfigDict, datasets: Sequence[Dataset]) -> Blueprint:
         label_sets = [dataset.label_set for dataset in datasets]
-        return Blueprint.from_config(config.to_dict(), label_sets, self.encoder, self.tokenizer)
+        return Blueprint.from_config(
+            config.to_dict(), label_sets, self.encoder, self.tokenizer, self.base_model
+        )
 
     def first_weights(self, blueprint: Blueprint, seed: int) -> params.Params:
         given = params.without_labels(self.weights)

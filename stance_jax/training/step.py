@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from stance_jax import sharding
 from stance_jax.data.pipeline import Batch
 from stance_jax.models import params
 from stance_jax.models.params import Buildable, Params
@@ -100,7 +99,7 @@ def state_from(weights: Params, stored: Params) -> State:
     return State(weights, optax.tree.set(skeleton, count=stored["count"], mu=mu, nu=nu))
 
 
-def _gradients(
+def gradients_of(
     program: Program, weights: Params, batch: Batch, turn: Turn, key: jax.Array
 ) -> tuple[Params, Values]:
     """This batch's share of the step's gradient and of its mean loss terms."""
@@ -114,7 +113,7 @@ def _gradients(
         means = {name: jnp.sum(t, where=is_real) / turn.examples for name, t in terms.items()}
         return means["loss"], means
 
-    with sharding.precision_of(program.architecture.dtype):
+    with program.placement.tracing(program.architecture.dtype):
         gradients, means = jax.grad(objective, has_aux=True)(weights)
     return jax.lax.with_sharding_constraint(gradients, program.placement.of_state(weights)), means
 
@@ -136,17 +135,17 @@ def _updated(
 def whole_step(
     program: Program, state: State, batch: Batch, turn: Turn, rates: Rates
 ) -> tuple[State, Values]:
-    gradients, means = _gradients(program, state.params, batch, turn, _key(turn))
+    gradients, means = gradients_of(program, state.params, batch, turn, _key(turn))
     return _updated(program, state, gradients, means, rates)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _part(program: Program, weights: Params, batch: Batch, turn: Turn, index: int) -> Any:
-    return _gradients(program, weights, batch, turn, jax.random.fold_in(_key(turn), index))
+def part_of_step(program: Program, weights: Params, batch: Batch, turn: Turn, index: int) -> Any:
+    return gradients_of(program, weights, batch, turn, jax.random.fold_in(_key(turn), index))
 
 
 _add = jax.jit(functools.partial(jax.tree.map, jnp.add), donate_argnums=0)
-_finish = jax.jit(_updated, static_argnums=0, donate_argnums=1)
+end_of_step = jax.jit(_updated, static_argnums=0, donate_argnums=1)
 
 
 def train_step(
@@ -155,5 +154,5 @@ def train_step(
     """A batch in several parts holds the activations of only one at a time."""
     if len(parts) == 1:
         return whole_step(program, state, parts[0], turn, rates)
-    shares = (_part(program, state.params, part, turn, i) for i, part in enumerate(parts))
-    return _finish(program, state, *functools.reduce(_add, shares), rates)
+    shares = (part_of_step(program, state.params, part, turn, i) for i, part in enumerate(parts))
+    return end_of_step(program, state, *functools.reduce(_add, shares), rates)

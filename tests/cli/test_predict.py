@@ -7,6 +7,7 @@ import pytest
 import stance_jax
 from stance_jax.inference import table_job
 from stance_jax.inference.loading import Model
+from stance_jax.inference.network import Network
 from tests import tiny
 from tests.helpers import as_matrix, assert_refused, contents, python, read_csv, write_csv
 
@@ -32,11 +33,11 @@ main.main()
 @pytest.fixture
 def computed(monkeypatch):
     """The rows that reach the model, in windows of 16."""
-    rows, score = [], Model.score
+    rows, score = [], Model.start_scoring
     monkeypatch.setattr(table_job, "_MOST_ROWS", 16)
     monkeypatch.setattr(table_job, "_FEWEST_ROWS", 16)
     monkeypatch.setattr(
-        Model, "score", lambda s, r, new, *a: rows.extend(new) or score(s, r, new, *a)
+        Model, "start_scoring", lambda s, r, new, *a: rows.extend(new) or score(s, r, new, *a)
     )
     return rows
 
@@ -44,15 +45,18 @@ def computed(monkeypatch):
 @pytest.fixture
 def interrupted(nli, posts, tmp_path, cli, computed, monkeypatch):
     """The flags of a job that was stopped after 32 rows."""
-    flags, score = {"model": nli, "input": posts, "output": tmp_path / "out.csv"}, Model.score
+    flags, score = (
+        {"model": nli, "input": posts, "output": tmp_path / "out.csv"},
+        Model.start_scoring,
+    )
 
     def stop_early(*arguments):
-        if len(computed) == 32:
+        if len(computed) == 48:  # The third window is under way, and not yet in the journal.
             raise KeyboardInterrupt
         return score(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Model, "score", stop_early)
+        patch.setattr(Model, "start_scoring", stop_early)
         assert cli("predict", **flags).status == 130
     computed.clear()
     return flags
@@ -156,6 +160,7 @@ def test_one_output_has_one_writer(interrupted, cli):
         ("text,target", {"target": "a", "target_column": "target"}, ["only one of"]),
         ("text,target", {"target": ""}, ["needs a target"]),
         ("text,target", {"label_map": "for"}, ["LABEL=VALUE"]),
+        ("text,target", {"share": "2/2"}, ["like 0/4"]),
         ("text,target", {"colum": "a"}, ["colum"]),
     ],
 )
@@ -175,3 +180,70 @@ def test_a_missing_target_is_reported_before_any_model_is_opened(cli, tmp_path, 
     table = write_csv(tmp_path / "in.csv", [{"text": "Yes", "label": "for"}])
     result = cli(command, input=table, model=tmp_path / "absent", **{flag: tmp_path / "out.csv"})
     assert_refused(result, "no column 'target'")
+
+
+def test_the_host_tokenizes_and_writes_while_the_device_has_a_window(
+    nli, posts, tmp_path, cli, monkeypatch
+):
+    events, start, write = [], Network._start, table_job.tables.write
+
+    def started(*arguments):
+        pending, number = start(*arguments), sum(kind == "start" for kind, _ in events)
+        events.append(("start", number))
+        return lambda: events.append(("wait", number)) or pending()
+
+    def noted(rows):
+        for i, row in enumerate(rows):
+            events.extend([("write", i // 40)] * (i % 40 == 0))
+            yield row
+
+    monkeypatch.setattr(table_job, "_window_rows", lambda model: 40)
+    monkeypatch.setattr(Network, "_start", started)
+    monkeypatch.setattr(table_job.tables, "write", lambda *a: write(*a[:-1], noted(a[-1])))
+    cli("predict", model=nli, input=posts, output=tmp_path / "out.csv")
+    assert " ".join(f"{kind}{number}" for kind, number in events) == (
+        "start0 start1 wait0 write0 start2 wait1 write1 wait2 write2"
+    )
+
+
+@pytest.fixture
+def shared_job(nli, tmp_path):
+    rows = [*tiny.sample_rows()[:50] * 2, tiny.sample_rows()[0] | {"text": ""}]
+    source = write_csv(tmp_path / "in.csv", rows)
+    return {"model": nli, "input": source, "output": tmp_path / "out" / "a[1].csv"}
+
+
+@pytest.mark.parametrize("finished", [(2, 0, 1), (1,)])
+def test_shares_are_gathered_in_order_and_no_row_is_computed_twice(
+    shared_job, cli, computed, tmp_path, finished
+):
+    output = shared_job["output"]
+    for number in finished:
+        before = len(computed)
+        assert cli("predict", share=f"{number}/3", **shared_job).status == 0
+        assert 5 < len(computed) - before < 30
+    assert (output.exists(), len(computed) == 50) == (False, len(finished) == 3)
+    (output.parent / f"{output.name}.share-3-of-4").touch()  # Killed as it began.
+    assert cli("predict", **shared_job).status == 0
+    assert (len(computed), list(output.parent.iterdir())) == (50, [output])
+
+    cli("predict", **shared_job | {"output": tmp_path / "whole.csv"})
+    for gathered, whole in zip(read_csv(output), read_csv(tmp_path / "whole.csv"), strict=True):
+        numbers = [
+            [float(row.pop(f"p_{label}") or 0) for label in LABELS] for row in (gathered, whole)
+        ]
+        np.testing.assert_allclose(*numbers, atol=1e-5)
+        assert gathered == whole
+
+
+def test_a_share_of_other_labels_or_one_that_still_runs_is_refused_and_kept(shared_job, cli):
+    cli("predict", share="0/2", **shared_job)
+    before = contents(shared_job["output"].parent)
+    assert_refused(
+        cli("predict", labels="for,against", **shared_job), "share-0-of-2", "other labels"
+    )
+    running = sqlite3.connect(*before)
+    running.execute("BEGIN EXCLUSIVE")
+    assert_refused(cli("predict", **shared_job), "Another process is writing", "share-0-of-2")
+    running.close()
+    assert contents(shared_job["output"].parent) == before

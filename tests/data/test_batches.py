@@ -77,8 +77,8 @@ def test_inference_batches_hold_every_example_whole(tokens):
     for layout in batches.inference_layouts(tokens, tokens_per_device=256, devices=3):
         assert len(layout.sources) % 3 == 0
         ids = packing.gather(layout, tokens.ids, tokens.types).ids
-        for example, slot in zip(layout.examples[layout.is_real], layout.slots, strict=False):
-            row, number = divmod(slot, packing.SLOTS_PER_ROW)
+        for slot in np.flatnonzero(layout.is_real):  # On several devices, they stay in their slots.
+            example, (row, number) = layout.examples[slot], divmod(slot, packing.SLOTS_PER_ROW)
             assert example not in found
             found[example] = ids[row][layout.segments[row] == number + 1].tolist()
     assert [found[i] for i in range(len(ROWS))] == per_example(tokens)
@@ -105,10 +105,10 @@ def test_a_batch_follows_from_the_seed_and_its_number():
     assert listed(1, 0) != listed(0, 0)
 
 
-def layouts_of(tokens, steps, shapes=4):
+def layouts_of(tokens, steps, shapes=4, devices=1):
     plan = batches.BatchPlan(POOLS, 8, 0)
     return batches.training_layouts(
-        lambda k: plan.batches(k, steps.stop), steps.start, tokens, 8, 1, shapes=shapes
+        lambda k: plan.batches(k, steps.stop), steps.start, tokens, 8, devices, shapes=shapes
     )
 
 
@@ -122,11 +122,12 @@ def test_a_run_has_few_shapes_and_the_same_ones_when_resumed(tokens):
     assert shapes(range(900, 1000)) == long_run[900:]
 
 
-def test_the_same_batches_come_with_and_without_tensorflow(tokens, monkeypatch):
+@pytest.mark.parametrize("devices", [1, 2])
+def test_the_same_batches_come_with_and_without_tensorflow(tokens, monkeypatch, devices):
     features = {"label": np.arange(72, dtype=np.int32), "mask": np.eye(72, 3, dtype=bool)}
 
     def made():
-        layouts = layouts_of(tokens, range(3, 25))
+        layouts = layouts_of(tokens, range(3, 25), devices=devices)
         return pipeline.batches(layouts, tokens, features, tf_data=True)
 
     with_tensorflow = made()

@@ -22,7 +22,7 @@ def run():
     advance, signals = loop.Loop._advance, {}
 
     def signalled(self, state, parts, size, step):
-        assert len(parts[0].is_real) == 1  # Its own half of the batch.
+        assert len(parts[0].packed.ids) == 1  # Its own half of the batch.
         if step in signals:  # During a save, the loss would show only after a minute's silence.
             self._recorder._latest.wait()
         if step in signals and "--process_index=1" in joining:

@@ -71,6 +71,7 @@ def test_two_processes_stop_together_resume_and_report_a_lost_peer(
     assert result.stderr.count("Resuming whole at step 3") == 1, result.stderr
     assert result.stdout.count('"steps": 6') == 1, result.stderr
     assert_same_run(tmp_path / "whole", two_dataset_run)
+    assert list(tmp_path.glob("whole/compiled/jit_whole_step*"))  # Where both hosts can read it.
     assert result.returncode != 0
     assert "error: Another host has failed" in result.stderr, result.stderr
     expected = probabilities(two_dataset_run / "checkpoints" / "4")

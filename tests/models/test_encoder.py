@@ -166,7 +166,9 @@ def test_fused_attention_call_gives_the_plain_result_and_yields_to_dropout(rober
 def test_bfloat16_stays_close_to_float32(nli):
     model = open_model(nli).network
     half = network.Network(dataclasses.replace(model.blueprint, dtype="bfloat16"), model.weights)
-    exact, rounded = (m.log_probs(TEXTS, TARGETS, np.ones(3, bool))[0] for m in (model, half))
+    exact, rounded = (
+        m.start_log_probs(TEXTS, TARGETS, np.ones(3, bool))()[0] for m in (model, half)
+    )
     assert rounded.dtype == np.float32
     assert 0 < np.abs(exact - rounded).max() < 0.03
     assert {w.dtype for w in half.weights.values()} == {np.dtype(np.float32)}
@@ -186,3 +188,8 @@ def test_reversal_is_the_identity_and_negates_exactly():
     np.testing.assert_array_equal(reverse_gradient(x), x)
     reversed_gradient = jax.grad(lambda x: jnp.sin(reverse_gradient(x)).sum())(x)
     np.testing.assert_array_equal(reversed_gradient, -jax.grad(lambda x: jnp.sin(x).sum())(x))
+
+
+def test_rows_out_of_order_keep_their_dropout_masks():
+    x, key, numbers = jnp.ones((6, 3, 7)), jax.random.key(3), np.array([4, 0, 0, 5, 2, 1])
+    np.testing.assert_array_equal(dropout(x, 0.5, key, numbers), dropout(x, 0.5, key)[numbers])

@@ -18,6 +18,10 @@ def copy(nli, tmp_path):
     return shutil.copytree(nli, tmp_path / "model")
 
 
+def load(folder):
+    return pretrained.load(pretrained.describe(str(folder)))
+
+
 def edit_tensors(folder, edit):
     tensors = load_file(folder / "model.safetensors")
     edit(tensors)
@@ -30,13 +34,13 @@ def edit_tensors(folder, edit):
 def test_a_missing_tensor_is_an_error(copy, name):
     edit_tensors(copy, lambda tensors: tensors.pop(name))
     with pytest.raises(StanceError, match=f"lack {name}"):
-        pretrained.load(str(copy))
+        load(copy)
 
 
 def test_a_spare_tensor_is_an_error(copy):
     edit_tensors(copy, lambda tensors: tensors.update({"adapter.weight": np.ones(2, "f")}))
     with pytest.raises(StanceError, match=r"does not account for: adapter\.weight"):
-        pretrained.load(str(copy))
+        load(copy)
 
 
 @pytest.mark.parametrize(
@@ -53,14 +57,14 @@ def test_a_config_that_does_not_fit_is_an_error(copy, changes, message):
     settings = json.loads((copy / "config.json").read_text())
     (copy / "config.json").write_text(json.dumps(settings | changes))
     with pytest.raises(StanceError, match=message):
-        pretrained.load(str(copy))
+        load(copy)
 
 
 def test_truncated_weights_are_an_error(copy):
     path = copy / "model.safetensors"
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(StanceError, match="is damaged"):
-        pretrained.load(str(copy))
+        load(copy)
 
 
 def test_a_missing_tokenizer_is_an_error(copy):
@@ -74,7 +78,7 @@ def test_sharded_bfloat16_weights_load(nli, tmp_path):
     model = transformers.AutoModelForSequenceClassification.from_pretrained(nli)
     model.to(torch.bfloat16).save_pretrained(tmp_path, max_shard_size="20KB")
     assert len(list(tmp_path.glob("*.safetensors"))) > 1
-    exact, rounded = (pretrained.load(str(folder)).params for folder in (nli, tmp_path))
+    exact, rounded = (load(folder).params for folder in (nli, tmp_path))
     for name, weight in exact.items():
         np.testing.assert_allclose(rounded[name], weight, rtol=2**-8)
 

@@ -8,7 +8,7 @@ import stance_jax
 from stance_jax.data.store import DataStore
 from stance_jax.data.tokens import Tokenizer
 from stance_jax.discovery import words
-from stance_jax.models import pretrained
+from stance_jax.models import hub
 from stance_jax.prompting import replies
 from stance_jax.studies.runner import run_study
 from tests.helpers import make_tiny, read_csv, write_csv
@@ -81,16 +81,16 @@ def test_bertweets_tokenizer_is_stored_with_a_run(tmp_path):
 @pytest.fixture(scope="module")
 def judge(roberta, tmp_path_factory):
     """BERTweet cannot be had, so the recipe falls back."""
-    folder, find = tmp_path_factory.mktemp("judge"), pretrained.find
+    folder, find = tmp_path_factory.mktemp("judge"), hub.find
 
     def no_bertweet(name):
         if "bertweet" in name:
-            raise pretrained.Unavailable("Not here.")
+            raise hub.Unavailable("Not here.")
         return find(name)
 
     changes = {"model.fallback_encoder": str(roberta), "data.datasets": "sample_posts"}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pretrained, "find", no_bertweet)
+        patch.setattr(hub, "find", no_bertweet)
         stance_jax.train(make_tiny("btsd", "vinai/bertweet-base", changes), folder)
     return folder
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from stance_jax import files
 from stance_jax.data.grounding.context import Context, moment_in, named_cells
 from stance_jax.data.spec import DatasetSpec, Splits
 from stance_jax.errors import StanceError
@@ -68,7 +69,7 @@ def spec_of_table(path: str, task: str = "sentiment") -> DatasetSpec:
         citation="",
         terms="",
         homepage="",
-        base=Path(path).expanduser(),
+        base=files.on_disk(path),
         record=Post,
     )
 

@@ -2,8 +2,8 @@
 
 import functools
 from dataclasses import dataclass
-from pathlib import Path
 
+from stance_jax import files
 from stance_jax.data import catalog, shots
 from stance_jax.data.catalog import Choice
 from stance_jax.data.grounding import posts
@@ -60,7 +60,7 @@ class Source:
     def context(self, folder: str = "") -> Context:
         """The named tables, or else those that come with the dataset."""
         if folder:
-            return Context.read(Path(folder).expanduser())
+            return Context.read(files.on_disk(folder))
         if self.choice.spec in posts.SAMPLES:
             return Context.read(posts.SAMPLE_FOLDER)
         return (

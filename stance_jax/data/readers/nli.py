@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+from stance_jax import files
 from stance_jax.data.sources import MissingData, Sources
 from stance_jax.data.spec import DatasetSpec, Splits
 from stance_jax.data.tables import NO_FLAGS, Table, cell_text
@@ -79,7 +80,7 @@ def spec_of_table(path: str) -> DatasetSpec:
         MULTI_NLI,
         name=path,
         read=_read_table,
-        base=Path(path).expanduser(),
+        base=files.on_disk(path),
         citation="",
         homepage="",
     )

@@ -50,7 +50,7 @@ class Table:
     """Streams its rows, as often as asked. Columns are found whatever their case or spacing."""
 
     def __init__(self, path: str | Path, wanted: Sequence[str], options: ReadOptions):
-        self.path = Path(path).expanduser()
+        self.path = files.on_disk(path)
         if not self.path.is_file():
             raise StanceError(f"There is no file {self.path}.")
         self.source: Source = _format(self.path).Reader(self.path, wanted, options)

@@ -59,7 +59,7 @@ class GroundedModel:
         self.labels = list(posts_lib.LABELS[self.task])
         self.context = Context.from_dict(manifest["context"])
         if more_context:
-            self.context = self.context.updated(Context.read(Path(more_context).expanduser()))
+            self.context = self.context.updated(Context.read(files.on_disk(more_context)))
         self.identity = files.json_digest([manifest["digest"], self.context.to_dict()])
         self._reader: Reader | None = None
         if self.config["context"]["family"] == "cross_encoder":

@@ -1,5 +1,6 @@
 """What `load` gives for a grounding run, and the same for whole tables."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from stance_jax.inference import table_job
 from stance_jax.inference.grounding import model as model_lib
 from stance_jax.inference.grounding.model import GroundedModel
 from stance_jax.inference.predictor import as_rows
-from stance_jax.records import OK, Prediction
+from stance_jax.records import OK, Prediction, Share
 
 _WINDOW = 512
 
@@ -52,7 +53,11 @@ class GroundedPredictor:
 
 
 def label_table(
-    model: GroundedModel, table: Table, columns: Sequence[str | None], output: Path
+    model: GroundedModel,
+    table: Table,
+    columns: Sequence[str | None],
+    output: Path,
+    share: Share | None,
 ) -> None:
     """`columns` name the text, entity, author, event and, unless it is None, the time."""
     places = [None if name is None else table.index(name) for name in columns]
@@ -63,10 +68,10 @@ def label_table(
         window=_WINDOW,
         read=lambda row: tuple("" if i is None else cell_text(row.cells[i]) for i in places),
         status=model.status,
-        score=lambda rows, on_progress: model.score(
-            [model.as_post(*row) for row in rows], on_progress
+        start=lambda rows, on_progress: functools.partial(
+            model.score, [model.as_post(*row) for row in rows], on_progress
         ),
         decide=model.decide,
         report=model_lib.report_gaps,
     )
-    table_job.run(labeller, table, output)
+    table_job.run(labeller, table, output, share)

@@ -80,7 +80,7 @@ class Candidates:
         source = base.network.blueprint
         encoder, body = params.global_branch(source.architecture, base.network.weights)
         self.blueprint = Blueprint.from_config(
-            self.recipe.to_dict(), [self._label_set], encoder, source.tokenizer
+            self.recipe.to_dict(), [self._label_set], encoder, source.tokenizer, source.base_model
         )
         self._body = params.initialise(
             self.blueprint.architecture, seed, params.without_labels(body)

@@ -186,9 +186,8 @@ def fit(
         "labels": files.json_digest(dataclasses.asdict(asked))[:8],
     }
     settings = candidates.recipe.to_dict() | {"fit": {**described, "model": base.identity[:8]}}
-    with run_folder.claim(
-        folder, settings, {"the labelled rows": files.json_digest(data.examples)}
-    ):
+    fingerprints = {"the labelled rows": files.json_digest(data.examples)}
+    with run_folder.claim(folder, settings, fingerprints, base.network.blueprint.base_model):
         if not (folder / SUMMARY_FILE).exists():
             needs_target = all(example.target for example in data.examples)
             fitted = Fitted(

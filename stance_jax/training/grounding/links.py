@@ -23,7 +23,7 @@ from stance_jax.training.grounding.course import FeatureCourse
 
 def _context(config: ConfigDict) -> Context:
     if config.context.dir:
-        return Context.read(Path(config.context.dir).expanduser())
+        return Context.read(files.on_disk(config.context.dir))
     store = DataStore(config.data.dir, config.data.manual_dir)
     return Source.open(store, config.data.datasets, "sentiment").context()
 
