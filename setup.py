@@ -23,15 +23,19 @@ setup(
         "stance_jax.studies": ["*.csv"],
     },
     entry_points={"console_scripts": ["stance-jax = stance_jax.cli.main:main"]},
+    # TensorFlow is used where it is found. Asking for one of its builds would overwrite another.
     install_requires=[
-        "absl-py>=2.1",
+        "absl-py>=2.0",
         "array_record>=0.6",
-        "etils[epath]>=1.12",
+        "etils[epath,epath-gcs]>=1.14",
         "filelock>=3.12",
-        "flax>=0.12.8,<0.13",
+        # Flax reads JAX's internals, so only these pairs work. Python 3.11 has no later ones.
+        "flax>=0.12.8,<0.12.9; python_version < '3.12'",
+        "flax>=0.12.10,<0.13; python_version >= '3.12'",
         "huggingface_hub>=1.0",
         "importlib_resources>=6",  # TFDS needs it for builders inside a package.
-        "jax>=0.10,<0.13",
+        "jax>=0.10.2,<0.11; python_version < '3.12'",
+        "jax>=0.11.1,<0.12.2; python_version >= '3.12'",
         "matplotlib>=3.9",
         "ml-collections>=1.1",
         "nltk>=3.9",
@@ -46,16 +50,16 @@ setup(
         "scipy>=1.13",
         "simplemma>=1.1",
         "tensorboardX>=2.6.4",
-        f"tensorflow-cpu>=2.20; {HAS_TENSORFLOW_CPU}",
-        f"tensorflow>=2.20; {LACKS_TENSORFLOW_CPU}",
         "tensorflow-datasets>=4.9.10,<5",
         "tqdm>=4.66",
         "transformers>=5.17,<6",
         "xlsxwriter>=3.2",
     ],
     extras_require={
-        "cuda": ["jax[cuda12]>=0.10,<0.13"],
-        "tpu": ["jax[tpu]>=0.10,<0.13"],
+        "cuda": ["jax[cuda12]"],
+        "cuda12": ["jax[cuda12]"],
+        "cuda13": ["jax[cuda13]"],
+        "tpu": ["jax[tpu]"],
         "dev": [
             "accelerate",  # With fastapi and uvicorn, for `transformers serve`.
             "build",
@@ -73,6 +77,8 @@ setup(
             "ruff",
             "sentence-transformers",
             "tensorboard",
+            f"tensorflow-cpu>=2.21; {HAS_TENSORFLOW_CPU}",
+            f"tensorflow>=2.21; {LACKS_TENSORFLOW_CPU}",
             "torch",
             "uvicorn",
         ],

@@ -4,6 +4,7 @@ set -euo pipefail
 # shellcheck source=launch/environment.sh
 source "$(dirname "$0")/environment.sh"
 install_package "[dev]"
+install_shellcheck
 cd "$checkout"
 
 ruff check .

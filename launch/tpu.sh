@@ -3,7 +3,7 @@
 # Usage: launch/tpu.sh [--dry-run] TPU_NAME ZONE REPOSITORY_URL [TRAIN FLAGS...]
 # A pod needs a workdir that all its workers share, such as gs://BUCKET/run, and the data on each.
 # It returns at once. Each worker logs to ~/stance.log, and `pkill stance-jax` there saves and stops.
-# PYTHON names the workers' Python, which must be 3.11 or later.
+# PYTHON names the workers' Python. By default it is their newest from 3.11 to 3.13.
 set -euo pipefail
 # shellcheck source=launch/dry_run.sh
 source "$(dirname "$0")/dry_run.sh"
@@ -13,8 +13,8 @@ shift 3
 
 on_workers() { run gcloud compute tpus tpu-vm ssh "$name" --zone="$zone" --worker=all --command="$1"; }
 
-on_workers "$(quoted "${PYTHON:-python3.11}" -m venv stance-venv) && $(
-  quoted stance-venv/bin/pip install --quiet "stance_jax[tpu] @ git+$repository")"
+installer=$(<"$(dirname "$0")/tpu_install.sh")
+on_workers "$(quoted bash -c "$installer" install "stance_jax[tpu] @ git+$repository" "${PYTHON:-}")"
 # Detached, so that it outlives the connection, and locked, so that it is not started twice.
 on_workers "$(quoted nohup flock --nonblock stance.lock env JAX_PLATFORMS=tpu \
   stance-venv/bin/stance-jax train --detect_cluster "$@") >> stance.log 2>&1 &"

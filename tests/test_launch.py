@@ -1,9 +1,13 @@
 import shlex
 import shutil
 import subprocess
+from importlib import metadata
 from pathlib import Path
 
+import filelock
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 LAUNCH = Path(__file__).parents[1] / "launch"
 FLAGS = ["--config=mole", "--workdir=my runs/a$b"]
@@ -22,8 +26,10 @@ def value(command, flag):
 
 def test_shellcheck():
     if not shutil.which("shellcheck"):
-        pytest.skip("shellcheck is not installed")
-    subprocess.run(["shellcheck", "-x", *LAUNCH.glob("*.sh")], cwd=LAUNCH.parent, check=True)
+        pytest.skip("shellcheck is not on the PATH; launch/test.sh installs it")
+    subprocess.run(
+        ["shellcheck", "-x", ".ci/run", *LAUNCH.glob("*.sh")], cwd=LAUNCH.parent, check=True
+    )
 
 
 def test_one_gpu_host():
@@ -37,17 +43,52 @@ def test_local_processes_meet_on_loopback():
 
 
 def test_flags_reach_a_pods_workers_and_a_slurm_job_intact():
-    install, train = dry_run("tpu.sh", "pod", "zone", "https://example.org/repo", *FLAGS)
-    assert "stance_jax[tpu] @ git+https://example.org/repo" in shlex.split(
-        value(install, "--command")
-    )
+    _, train = dry_run("tpu.sh", "pod", "zone", "https://example.org/repo", *FLAGS)
     (job,) = dry_run("slurm.sh", "train", "2", "4", *FLAGS)
     for remote in value(train, "--command").partition(" >> ")[0], value(job, "--wrap"):
         assert shlex.split(remote)[-4:] == ["train", "--detect_cluster", *FLAGS]
 
 
-def test_a_study_is_an_array_and_a_job_that_gathers_it():
-    array, gather = dry_run("slurm.sh", "study", "4", "1", *FLAGS)
+@pytest.mark.parametrize("kind", ["train", "study", "predict"])
+def test_a_slurm_task_gets_its_cores_and_must_use_its_gpu(kind, monkeypatch):
+    monkeypatch.setenv("CPUS", "12")
+    for job in dry_run("slurm.sh", kind, "2", "1", *FLAGS):
+        task = shlex.split(value(job, "--wrap"))
+        launcher = task[: task.index("stance-jax")]
+        assert value(job, "--cpus-per-task") == value(launcher, "--cpus-per-task") == "12"
+        assert value(launcher, "JAX_PLATFORMS") == "cuda"
+
+
+MOCKS = {
+    "gcloud": 'bash -c "${8#--command=}"',
+    "python3.13": "exit 127",
+    "python3.12": '[ "$1" = -c ] || { mkdir -p "$3/bin" && cp "$(command -v pip)" "$3/bin"; }',
+    "pip": 'echo "$*" >> pip.log',
+    "nohup": "true",
+}
+
+
+def test_a_worker_finds_a_python_and_always_gets_the_new_code(tmp_path):
+    for name, body in MOCKS.items():
+        (tmp_path / name).write_text(f"#!/bin/bash\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+
+    def launch(python=""):
+        settings = {"PATH": f"{tmp_path}:/usr/bin:/bin", "PYTHON": python}
+        command = ["bash", LAUNCH / "tpu.sh", "pod", "zone", "file:///repo", *FLAGS]
+        return subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True)
+
+    assert "no Python of 3.11 or later" in launch("python3.13").stderr
+    assert launch().returncode == 0
+    last = (tmp_path / "pip.log").read_text().splitlines()[-1]
+    assert last.endswith("--force-reinstall --no-deps stance_jax[tpu] @ git+file:///repo")
+    with filelock.FileLock(tmp_path / "stance.lock"):
+        assert "a run is under way" in launch().stderr
+
+
+@pytest.mark.parametrize("kind", ["study", "predict"])
+def test_shares_are_an_array_and_a_job_that_gathers_them(kind):
+    array, gather = dry_run("slurm.sh", kind, "4", "1", *FLAGS)
     assert value(array, "--array") == "0-3"
     assert value(array, "--wrap") == value(gather, "--wrap") + " --share=$SLURM_ARRAY_TASK_ID/4"
     assert value(gather, "--dependency").startswith("afterany:")
@@ -64,3 +105,20 @@ def test_a_gguf_file_goes_to_llama_cpp_on_loopback():
         "--port",
         "9000",
     ]
+
+
+def test_the_tested_versions_cover_every_requirement_on_every_python():
+    pins = (LAUNCH.parent / "constraints.txt").read_text().splitlines()[1:]
+    pinned, wanted = (
+        [Requirement(line) for line in lines] for lines in (pins, metadata.requires("stance_jax"))
+    )
+    for python in "3.11", "3.12", "3.13":
+        host = {"python_version": python, "python_full_version": f"{python}.0", "extra": "dev"}
+        versions = {
+            pin.name: str(pin.specifier).removeprefix("==")
+            for pin in pinned
+            if not pin.marker or pin.marker.evaluate(host)
+        }
+        for one in wanted:
+            if not one.marker or one.marker.evaluate(host):
+                assert versions[canonicalize_name(one.name)] in one.specifier
