@@ -27,10 +27,11 @@ class _GivenPlan:
 
 
 def _training(job: dict[str, Any]) -> Callable[[], object]:
-    config = stance_jax.get_config("mole" if job["name"] == "mole" else "multitask_roberta")
+    config = stance_jax.get_config("multitask_roberta" if job["name"] == "step" else "mole")
+    config.model.attention_dropout = job["name"] != "fused"
     config.model.encoder, config.data.max_length = job["encoder"], job["max_length"]
     config.train.batch_size, config.train.steps = job["batch_size"], _STEPS_OF_A_REAL_RUN
-    config.data.tf_data = job["name"] == "mole"
+    config.data.tf_data = job["name"] != "step"
     datasets = [
         Dataset(LabelSet.from_dict(one), [Example(*row[:3]) for row in job["rows"] if row[3] == i])
         for i, one in enumerate(job["label_sets"])

@@ -22,12 +22,17 @@ from benchmarks.speed import timing
 _BUCKET = 16  # Lengths are rounded up to this, so that few shapes are compiled.
 
 
+def _encoder(name: str) -> nn.Module:
+    """In float32, also where a bundle stores it in float16."""
+    return transformers.AutoModel.from_pretrained(name, add_pooling_layer=False, dtype="float32")
+
+
 class Classifier(nn.Module):
     """MoLE or, with no domains, a plain classifier."""
 
     def __init__(self, name: str, labels: int, domains: int, datasets: int):
         super().__init__()
-        self.encoder = transformers.AutoModel.from_pretrained(name, add_pooling_layer=False)
+        self.encoder = _encoder(name)
         config = self.encoder.config
         self.experts = nn.ModuleList(RobertaLayer(config) for _ in range(domains + bool(domains)))
         self.poolers = nn.ModuleList(RobertaPooler(config) for _ in range(domains + 1))
@@ -57,7 +62,7 @@ class Classifier(nn.Module):
 class MeanVector(nn.Module):
     def __init__(self, name: str):
         super().__init__()
-        self.encoder = transformers.AutoModel.from_pretrained(name, add_pooling_layer=False)
+        self.encoder = _encoder(name)
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
         hidden = self.encoder(input_ids, attention_mask).last_hidden_state

@@ -16,8 +16,10 @@ LABELS = ["in favor of", "against", "neutral about"]
 def main() -> None:
     job, folder = timing.read_job(), Path(sys.argv[1])
     torch.set_num_threads(len(os.sched_getaffinity(0)))
-    place = {"device": 0, "dtype": torch.bfloat16} if job["device"] == "gpu" else {"device": "cpu"}
-    classify = transformers.pipeline("zero-shot-classification", job["encoder"], **place)
+    device, dtype = (0, torch.bfloat16) if job["device"] == "gpu" else ("cpu", torch.float32)
+    classify = transformers.pipeline(
+        "zero-shot-classification", job["encoder"], device=device, dtype=dtype
+    )
     with (folder / "posts.csv").open(encoding="utf-8-sig", newline="") as stream:
         rows = list(csv.DictReader(stream))
     for target in {row["target"] for row in rows}:

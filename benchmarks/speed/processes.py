@@ -1,16 +1,21 @@
 """Starts each program, and measures what can be seen from outside it."""
 
+import contextlib
 import json
 import os
+import shutil
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+OURS = "stance_jax"
+WHOLE_COMMANDS = ("predict", "five_epochs")
 _GPU = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
 _SAMPLER = [
     "nvidia-smi",
@@ -46,36 +51,50 @@ class _Finished(NamedTuple):
     busy: float
 
 
+class Failed(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def _running(command: list[Any], **options: Any) -> Iterator[subprocess.Popen]:
+    """Leaving the block ends the program, with any compilers that it has started."""
+    process = subprocess.Popen(list(map(str, command)), start_new_session=True, **options)
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
 def _finish(arguments: list[Any], device: str, cache: Path) -> _Finished:
     environment = os.environ | {
         "JAX_PLATFORMS": "cuda" if device == "gpu" else "cpu",
         "CUDA_VISIBLE_DEVICES": _GPU,
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-        # Empty at first, so that each program's first pass really compiles.
         "JAX_COMPILATION_CACHE_DIR": str(cache / "jax"),
         "TORCHINDUCTOR_CACHE_DIR": str(cache / "inductor"),
     }
     with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+") as sampled:
-        sampler = subprocess.Popen(_SAMPLER, stdout=sampled) if device == "gpu" else None
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *map(str, arguments)], stdout=printed, env=environment
+        sampler = (
+            _running(_SAMPLER, stdout=sampled) if device == "gpu" else contextlib.nullcontext()
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, peak, busy = time.perf_counter() - start, usage.ru_maxrss * 1024, 0.0
-        if sampler:
-            sampler.terminate()
-            sampler.wait()
-            sampled.seek(0)
-            samples = [
-                [float(cell) for cell in line.split(",")] for line in sampled if line.endswith("\n")
-            ]
-            busy, peak = (
-                statistics.fmean(s[0] for s in samples) / 100,
-                max(s[1] for s in samples) * 2**20,
-            )
+        start = time.perf_counter()
+        with (
+            sampler,
+            _running([sys.executable, *arguments], stdout=printed, env=environment) as ran,
+        ):
+            _, status, usage = os.wait4(ran.pid, 0)
+            seconds, peak, busy = time.perf_counter() - start, usage.ru_maxrss * 1024, 0.0
         if status:
-            raise SystemExit(f"{arguments[:3]} failed. Its error is above.")
+            raise Failed(f"ended with status {os.waitstatus_to_exitcode(status)}")
+        sampled.seek(0)
+        lines = [line.split(",") for line in sampled if line.endswith("\n")]
+        if lines:
+            busy = statistics.fmean(float(line[0]) for line in lines) / 100
+            peak = max(float(line[1]) for line in lines) * 2**20
+        elif device == "gpu":
+            raise Failed("nvidia-smi gave no sample")
         printed.seek(0)
         return _Finished(printed.read(), seconds, peak, busy)
 
@@ -85,42 +104,42 @@ def matmul_rate(device: str) -> float:
         return float(_finish(["-c", _MATMUL, device], device, Path(cache)).output)
 
 
-def _whole_command(job: Mapping[str, Any], program: str, folder: Path, number: int) -> list[Any]:
+def _whole_command(job: Mapping[str, Any], program: str, folder: Path) -> _Finished:
     if program == "pipeline":
-        return ["-m", "benchmarks.speed.pipeline", folder]
-    if job["name"] == "predict":
-        files = f"--input={folder}/posts.csv", f"--output={folder}/ours.csv"
-        return ["-m", "stance_jax", "predict", f"--model={job['encoder']}", *files]
-    settings = {
-        "model.encoder": job["encoder"],
-        "data.dir": job["data_dir"],
-        "data.manual_dir": job["manual_dir"],
-    }
-    overrides = [f"--config.{key}={value}" for key, value in settings.items()]
-    return [
-        "-m",
-        "stance_jax",
-        "train",
-        "--config=mole",
-        f"--workdir={folder}/run{number}",
-        *overrides,
-    ]
+        arguments = ["benchmarks.speed.pipeline", folder]
+    elif job["name"] == "predict":
+        files = f"--input={folder}/posts.csv", f"--output={folder}/run/ours.csv"
+        arguments = ["stance_jax", "predict", f"--model={job['encoder']}", *files]
+    else:
+        settings = {"data.dir": job["data_dir"], "data.manual_dir": job["manual_dir"]}
+        overrides = [f"--config.{k}={v}" for k, v in (job["overrides"] | settings).items()]
+        arguments = ["stance_jax", "train", "--config=mole", f"--workdir={folder}/run", *overrides]
+    shutil.rmtree(folder / "run", ignore_errors=True)  # Or it would resume, and seem fast.
+    return _finish(["-m", *arguments], job["device"], folder)
+
+
+def _warm_up_seconds(job: Mapping[str, Any], folder: Path) -> float:
+    """Fills the compilation cache, once: a time limit may leave the timed run for the next call."""
+    record = folder / "warm_up_seconds"
+    if not record.exists():
+        shutil.rmtree(folder / "jax", ignore_errors=True)
+        record.write_text(str(_whole_command(job, OURS, folder).seconds))
+    return float(record.read_text())
 
 
 def run(job: Mapping[str, Any], program: str, folder: Path) -> Result:
-    device = job["device"]
-    if job["name"] not in ("predict", "five_epochs"):
-        module = "ours" if program == "stance_jax" else "peers"
-        done = _finish(["-m", f"benchmarks.speed.{module}", folder, program], device, folder)
+    if job["name"] not in WHOLE_COMMANDS:
+        module = "ours" if program == OURS else "peers"
+        arguments = ["-m", f"benchmarks.speed.{module}", folder, program]
+        with tempfile.TemporaryDirectory() as cache:  # Empty, so that the first pass compiles.
+            done = _finish(arguments, job["device"], Path(cache))
         first, *later = json.loads(done.output.splitlines()[-1])
         return Result(later, first, done.peak_bytes)
-    compiles = program == "stance_jax"
-    commands = (_whole_command(job, program, folder, n) for n in range(compiles + job["repeats"]))
-    runs = [_finish(command, device, folder) for command in commands]
-    timed = runs[compiles:]
+    first = _warm_up_seconds(job, folder) if program == OURS else 0
+    runs = [_whole_command(job, program, folder) for _ in range(job["repeats"])]
     return Result(
-        [one.seconds for one in timed],
-        runs[0].seconds * compiles,
+        [one.seconds for one in runs],
+        first,
         max(one.peak_bytes for one in runs),
-        statistics.fmean(one.busy for one in timed),
+        statistics.fmean(one.busy for one in runs),
     )

@@ -5,6 +5,7 @@ import itertools
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from stance_jax import files
 from stance_jax.data import batches, tables
 from stance_jax.data.store import DataStore
 from stance_jax.data.tokens import Tokenizer
-from stance_jax.models import pretrained
+from stance_jax.models import export, params, pretrained
+from stance_jax.models.architecture import Architecture
 from stance_jax.records import DEFAULT_MODEL, inputs_of
 
 _BASE, _LARGE, _SMALL = (
@@ -20,6 +22,7 @@ _BASE, _LARGE, _SMALL = (
     "FacebookAI/roberta-large",
     "distilbert/distilroberta-base",
 )
+_WHOLE_RUN = 1000
 _TWEETS = "semeval2016t6,mtsd,wtwt"
 
 
@@ -27,7 +30,7 @@ _TWEETS = "semeval2016t6,mtsd,wtwt"
 class Size:
     encoder: str
     datasets: str
-    count: int  # Steps, or else rows.
+    count: int  # Steps, or else rows; for `five_epochs`, thousandths of the run.
     batch_size: int
     max_length: int
     peers: tuple[str, ...]
@@ -42,7 +45,8 @@ _TRAINERS = ("eager", "compiled", "eager with buckets", "compiled with buckets")
 SIZES = {
     "gpu": {
         "mole": Size(_BASE, "all", 300, 64, 100, _TRAINERS),
-        "five_epochs": Size(_BASE, "all", 0, 64, 100, ()),
+        "fused": Size(_BASE, "all", 300, 64, 100, ()),
+        "five_epochs": Size(_BASE, "all", _WHOLE_RUN, 64, 100, ()),
         "step": Size(_LARGE, "ibmcs", 200, 2, 128, ("eager", "compiled")),
         "encoder": Size(_BASE, _TWEETS, 40_000, 512, 128, ("eager", "compiled")),
         "predict": Size(DEFAULT_MODEL, _TWEETS, 200_000, 256, 512, ("pipeline",)),
@@ -66,29 +70,55 @@ class Work:
     rows: list[list] = field(default_factory=list)  # text, target, label, dataset's number
     label_sets: list[dict] = field(default_factory=list)
     batches: list[list[int]] = field(default_factory=list)  # Indices of the rows.
-    datasets: str = ""
+    overrides: dict[str, Any] = field(default_factory=dict)  # Of the recipe, for `five_epochs`.
 
 
 def _forward_flops(size: Size, texts: list[str], targets: list[str]) -> float:
-    folder = pretrained.find(size.encoder)
-    config = files.read_json(folder / "config.json")
-    tokenizer = Tokenizer(folder, config["vocab_size"], config["type_vocab_size"])
-    width, inner = config["hidden_size"], config["intermediate_size"]
-    weights = config["num_hidden_layers"] * width * (4 * width + 2 * inner)
+    model = pretrained.describe(size.encoder)
+    tokenizer, config = Tokenizer.of(model), model.config
+    weights = config.layers * config.width * (4 * config.width + 2 * config.mlp_width)
     return 2.0 * weights * len(tokenizer.encode(texts, targets, size.max_length).ids)
+
+
+def _five_epochs(work: Work, size: Size, plan: batches.BatchPlan, dev_rows: int) -> Work:
+    """A scaled run has shorter epochs, and scores fewer dev rows after each."""
+    share = size.count / _WHOLE_RUN
+    epoch = math.ceil(share * plan.steps_per_epoch)
+    work.examples = sum(map(len, plan.batches(0, 5 * epoch)))
+    work.overrides = {
+        "model.encoder": size.encoder,
+        "data.datasets": size.datasets,
+        "train.steps": 5 * epoch,
+        "train.eval_every": epoch,
+        "data.eval_limit": math.ceil(share * dev_rows),
+    }
+    return work
+
+
+def with_random_weights(name: str, folder: Path) -> str:
+    """A model of the same shapes, which takes as long. It needs only a config and a tokenizer."""
+    if not folder.exists():
+        model = pretrained.describe(name)
+        labels = model.output_names if model.is_classifier else ()
+        architecture = Architecture(model.config, max(len(labels), 1), label_bias=True)
+        with files.whole(folder) as draft:
+            draft.mkdir()
+            export.save(draft, model.config, params.initialise(architecture, 0, {}), labels)
+            Tokenizer.of(model).save(draft)
+    return str(folder)
 
 
 def build(name: str, size: Size, store: DataStore, folder: Path) -> Work:
     choices = list(store.prepare(size.datasets))
     rows = [(e, i) for i, choice in enumerate(choices) for e in store.read(choice, "train")]
-    work = Work(
-        name, size.encoder, size.batch_size, size.max_length, size.count, datasets=size.datasets
+    work = Work(name, size.encoder, size.batch_size, size.max_length, size.count)
+    plan = batches.BatchPlan(
+        np.array([choices[i].spec.domain for _, i in rows]), size.batch_size, 0
     )
     if name == "five_epochs":
-        return dataclasses.replace(work, examples=5 * len(rows))
-    if name in ("mole", "step"):
-        domains = np.array([choices[i].spec.domain for _, i in rows])
-        planned = list(batches.BatchPlan(domains, size.batch_size, 0).batches(0, size.count))
+        return _five_epochs(work, size, plan, max(store.sizes(one)["dev"] for one in choices))
+    if name in ("mole", "fused", "step"):
+        planned = list(plan.batches(0, size.count))
         # In the datasets' order, in which our loop numbers its examples.
         used, places = np.unique(np.concatenate(planned), return_inverse=True)
         work.rows = [[*rows[i][0][:3], rows[i][1]] for i in used]
