@@ -20,7 +20,7 @@ setup(
     package_data={
         "stance_jax": ["py.typed"],
         "stance_jax.data": ["sample/*.*", "sample/grounding/*", "*.tsv"],
-        "stance_jax.studies": ["*.csv"],
+        "stance_jax.studies": ["*/*.csv"],
     },
     entry_points={"console_scripts": ["stance-jax = stance_jax.cli.main:main"]},
     # TensorFlow is used where it is found. Asking for one of its builds would overwrite another.
@@ -38,6 +38,7 @@ setup(
         "jax>=0.11.1,<0.12.2; python_version >= '3.12'",
         "matplotlib>=3.9",
         "ml-collections>=1.1",
+        "narwhals>=2",
         "nltk>=3.9",
         "numpy>=2",
         "openai>=2",
@@ -72,6 +73,7 @@ setup(
             "onnxruntime",
             "onnxscript",
             "pandas",
+            "polars",
             "pytest",
             "pytest-xdist",
             "ruff",

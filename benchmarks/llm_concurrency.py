@@ -7,9 +7,9 @@ import multiprocessing
 import tempfile
 import time
 
-from stance_jax.prompting import open_target
-from stance_jax.prompting.client import Client
-from stance_jax.prompting.server import Server
+from stance_jax.llm.client import Client
+from stance_jax.llm.server import Server
+from stance_jax.open_target import prompts as open_target
 from tests.mock_llm import MockServer
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from stance_jax import files
+from stance_jax.runtime import files
 from stance_jax.studies import markdown, paper, transfer
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
@@ -162,7 +162,7 @@ def _btsd_check() -> str:
 
 
 def _pujari() -> str:
-    tasks = "target_entity", "sentiment"
+    tasks, encoders = ("target_entity", "sentiment"), ("RoBERTa-base", "BERT-large")
     systems = markdown.distinct(_results("grounding")["scores"], "system")
     rows = [
         [
@@ -171,7 +171,7 @@ def _pujari() -> str:
                 c
                 for t in tasks
                 for c in (
-                    markdown.papers(f"grounding/{s}", [t]),
+                    *(markdown.papers(f"grounding/{e}/{s}", [t]) for e in encoders),
                     _ours("grounding", system=s, task=t),
                 )
             ),
@@ -180,7 +180,11 @@ def _pujari() -> str:
     ]
     header = [
         "system",
-        *(f"{task}, {who}" for task in tasks for who in ("the paper", "our subset")),
+        *(
+            f"{task}, {who}"
+            for task in tasks
+            for who in (*(f"the paper's {e}" for e in encoders), "our subset")
+        ),
     ]
     return markdown.table(header, rows) + _setup("grounding")
 

@@ -19,22 +19,20 @@ import jax.numpy as jnp
 import numpy as np
 
 import stance_jax
-from stance_jax import files
 from stance_jax.data.batches import BlendedPlan
 from stance_jax.data.catalog import Choice
 from stance_jax.data.pipeline import Batch
 from stance_jax.data.store import DataStore
-from stance_jax.inference.network import Network
-from stance_jax.models.attention import MASKED
-from stance_jax.models.dropout import Key
-from stance_jax.models.mole import Mole
-from stance_jax.records import Dataset, Example, LabelSet, split_names
+from stance_jax.model import Model
+from stance_jax.models.architecture import Outputs
+from stance_jax.models.encoders.attention import MASKED
+from stance_jax.runtime import files
+from stance_jax.runtime.records import Dataset, Example, LabelSet, split_names
 from stance_jax.studies import transfer
 from stance_jax.studies.study import entry
-from stance_jax.tasks.stance import StanceLoss
+from stance_jax.tasks.stance import StanceTask
+from stance_jax.tasks.start import Start
 from stance_jax.training import averaging, loop, step
-from stance_jax.training.stance_courses import StanceCourse
-from stance_jax.training.start import Start
 
 HELD_OUT = ("perspectrum", "emergent", "semeval2016t6", "wtwt", "argmin")
 _CLAIM_WORDS = 6
@@ -84,17 +82,18 @@ class BalancedPlan(BlendedPlan):
         self._bounds = np.cumsum(weights)
 
 
-def balance(course: StanceCourse) -> None:
-    course._plan = BalancedPlan(course.datasets, course.config.train.batch_size, course.config.seed)
+class Balanced(StanceTask):
+    def use(self, datasets: Sequence[Dataset], turns_per_example: int = 1) -> None:
+        super().use(datasets)
+        self.plan = BalancedPlan(datasets, self.config.train.batch_size, self.config.seed)
 
 
-class ContrastiveLoss(StanceLoss):
+class Contrastive(StanceTask):
     """Also draws together a batch's examples of one label group."""
 
-    def __call__(self, model: Mole, batch: Batch, key: Key) -> dict[str, jax.Array]:
-        outputs = model(batch.packed, key)
-        terms = self.terms(model.architecture, outputs, batch.features)
-        group = jnp.array(model.architecture.groups)[batch.features["label"]]
+    def terms(self, outputs: Outputs, batch: Batch) -> dict[str, jax.Array]:
+        terms = super().terms(outputs, batch)
+        group = jnp.array(self.architecture.groups)[batch.features["label"]]
         unit = outputs.pooled / jnp.linalg.norm(outputs.pooled, axis=1, keepdims=True)
         others = batch.is_real & ~jnp.eye(len(group), dtype=bool)
         nearness = jax.nn.log_softmax(jnp.where(others, unit @ unit.T / _TEMPERATURE, MASKED))
@@ -103,15 +102,11 @@ class ContrastiveLoss(StanceLoss):
         return terms | {"loss": terms["loss"] + _CONTRASTIVE_WEIGHT * term}
 
 
-def contrast(course: StanceCourse) -> None:
-    course.loss = ContrastiveLoss(*dataclasses.astuple(course.blueprint.task.loss))
-
-
 class Trial(NamedTuple):
     changes: Mapping[str, Any] = {}
     reword: Callable[[Example, LabelSet], Example] = lambda example, label_set: example
     restart: Callable[[Start, Sequence[Dataset]], Start] = lambda start, datasets: start
-    adjust: Callable[[StanceCourse], None] = lambda course: None
+    task: type[StanceTask] = StanceTask
     length: int = 1  # Times the usual number of tokens.
 
 
@@ -119,8 +114,8 @@ TRIALS = {
     "universal": Trial(),
     "bare_claims": Trial({"task.target_template": "{target}"}, reword=with_bare_claims),
     "label_names": Trial(reword=with_label_names),
-    "balanced_sampling": Trial({"task.label_prior": False}, adjust=balance),
-    "contrastive": Trial(adjust=contrast),
+    "balanced_sampling": Trial({"task.label_prior": False}, task=Balanced),
+    "contrastive": Trial(task=Contrastive),
     "experts": Trial({"model.experts": True}, restart=with_experts),
     "longer_texts": Trial(length=2),
     "no_nli_head": Trial(restart=without_head),
@@ -148,10 +143,9 @@ def run_trial(name: str, seed: int, flags: argparse.Namespace) -> Iterator[dict[
     seen = [choice for choice in choices if choice.name not in HELD_OUT]
     datasets = [Dataset(choice.spec.label_set, read(choice, "train")) for choice in seen]
     start = trial.restart(Start.load(flags.encoder), datasets)
-    blueprint = start.blueprint(config, datasets)
-    course, first = StanceCourse(config, blueprint, datasets), start.first_weights(blueprint, seed)
-    trial.adjust(course)
-    last = loop.Loop(course).run(step.start_state(first, course.placement)).params
+    task = trial.task.on(config, datasets, start)
+    first = task.first_weights()
+    last = loop.Loop(task).run(step.start_state(first, step.Program.of(task))).params
 
     systems = {name: last}
     if name == "universal":  # These two need no training of their own.
@@ -160,7 +154,7 @@ def run_trial(name: str, seed: int, flags: argparse.Namespace) -> Iterator[dict[
     for (system, weights), choice in itertools.product(systems.items(), choices):
         setting = transfer.IN_DOMAIN if choice in seen else transfer.HELD_OUT
         rows = read(choice, "dev", flags.seen_rows if choice in seen else flags.held_out_rows)
-        reports = transfer.reports(Network(blueprint, weights), choice, rows, choice not in seen)
+        reports = transfer.reports(Model(task, weights), choice, rows, choice not in seen)
         for mark, report in reports.items():
             score = {"setting": setting, "macro_f1": report["macro_f1"], "rows": len(rows)}
             yield entry(system + mark, choice, seed, score)

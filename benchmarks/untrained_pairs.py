@@ -10,11 +10,11 @@ from pathlib import Path
 from absl import app, flags
 
 import stance_jax
-from stance_jax import metrics
 from stance_jax.data.pairs import DIFFERENT, SAME
 from stance_jax.data.store import DataStore
-from stance_jax.data.tables import ReadOptions, Table
-from stance_jax.records import DEFAULT_MODEL, Example, inputs_of
+from stance_jax.runtime import metrics
+from stance_jax.runtime.records import DEFAULT_MODEL, Example, inputs_of
+from stance_jax.tables import ReadOptions, Table
 
 _MODEL = flags.DEFINE_string("model", DEFAULT_MODEL, "An NLI model.")
 _DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")

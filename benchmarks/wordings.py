@@ -7,13 +7,13 @@ import statistics
 
 from absl import app, flags
 
-from stance_jax import metrics
 from stance_jax.data.catalog import Choice
 from stance_jax.data.store import DataStore
-from stance_jax.inference import evaluation, nli
-from stance_jax.inference.loading import open_model
-from stance_jax.inference.network import Network
-from stance_jax.records import DEFAULT_MODEL, Example
+from stance_jax.labels import nli
+from stance_jax.loading import open_model
+from stance_jax.model import Model
+from stance_jax.runtime import metrics
+from stance_jax.runtime.records import DEFAULT_MODEL, Example
 
 _MODEL = flags.DEFINE_string("model", DEFAULT_MODEL, "An NLI model.")
 _DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")
@@ -52,17 +52,19 @@ def print_row(name: str, scores: list[float]) -> None:
 
 
 def scores_by_offset(
-    model: Network, choice: Choice, examples: list[Example], template: str, offsets: list[float]
+    model: Model, choice: Choice, examples: list[Example], template: str, offsets: list[float]
 ) -> list[float]:
-    outputs = model.blueprint.task.label_sets[0]
+    outputs = model.task.labels.label_sets[0]
     readouts = [
         nli.readout(outputs, choice.spec.labels, {}, nli.Hypothesis(template, o)) for o in offsets
     ]
-    log_probs = evaluation.log_probs(model, readouts[0], examples, choice.name)
-    return [float(metrics.macro_f1(evaluation.confusion(r, log_probs, examples))) for r in readouts]
+    log_probs = readouts[0].of_examples(model.scorer, examples, choice.name)
+    return [
+        float(metrics.macro_f1(r.confusion(r.probabilities(log_probs), examples))) for r in readouts
+    ]
 
 
-def compare_templates(model: Network, store: DataStore) -> None:
+def compare_templates(model: Model, store: DataStore) -> None:
     for kind, (datasets, templates) in CANDIDATES.items():
         dev = []
         for choice in store.prepare(datasets):
@@ -74,7 +76,7 @@ def compare_templates(model: Network, store: DataStore) -> None:
             print_row(template, [scores_by_offset(model, *one, template, [0])[0] for one in dev])
 
 
-def compare_offsets(model: Network, store: DataStore) -> None:
+def compare_offsets(model: Model, store: DataStore) -> None:
     columns = [
         scores_by_offset(model, c, store.read(c, "dev", OFFSET_ROWS), nli.STANCE.template, OFFSETS)
         for c in store.prepare(OFFSET_DATASETS)
@@ -85,7 +87,7 @@ def compare_offsets(model: Network, store: DataStore) -> None:
 
 
 def main(_: list[str]) -> None:
-    model = open_model(_MODEL.value, max_length=128).network
+    model = open_model(_MODEL.value, max_length=128)
     store = DataStore(_DATA_DIR.value, _MANUAL_DIR.value)
     for part in _PARTS.value:
         {"templates": compare_templates, "offsets": compare_offsets}[part](model, store)

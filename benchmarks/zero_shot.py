@@ -15,11 +15,11 @@ import transformers
 from absl import app, flags
 
 import stance_jax
-from stance_jax import metrics
-from stance_jax.data import tables
+from stance_jax import tables
 from stance_jax.data.catalog import Choice
 from stance_jax.data.store import DataStore
-from stance_jax.records import DEFAULT_MODEL, NEGATIVE, POSITIVE, Example, inputs_of
+from stance_jax.runtime import metrics
+from stance_jax.runtime.records import DEFAULT_MODEL, NEGATIVE, POSITIVE, Example, inputs_of
 
 _MODEL = flags.DEFINE_string("model", DEFAULT_MODEL, "An NLI model.")
 _DATASETS = flags.DEFINE_string("datasets", "semeval2016t6,emergent,perspectrum,argmin", "Names.")

@@ -2,7 +2,8 @@
 
 from ml_collections import ConfigDict
 
-from stance_jax.config import LLM_KEYS, as_study, grounding
+from stance_jax.config import as_study, grounding
+from stance_jax.llm import server
 
 
 def get_config() -> ConfigDict:
@@ -14,5 +15,5 @@ def get_config() -> ConfigDict:
         tasks="",
         vague_text="sample_vague_text",
         compare="wikipedia,dcf",
-        **LLM_KEYS,
+        **server.STUDY_KEYS,
     )

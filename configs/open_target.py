@@ -5,8 +5,9 @@ model.encoder is the stance model of the systems that use no LLM.
 
 from ml_collections import ConfigDict
 
-from stance_jax.config import LLM_KEYS, as_study, defaults
-from stance_jax.records import DEFAULT_MODEL, PHRASE_ENCODER
+from stance_jax.config import as_study, defaults
+from stance_jax.llm import server
+from stance_jax.runtime.records import DEFAULT_MODEL, PHRASE_ENCODER
 
 
 def get_config() -> ConfigDict:
@@ -22,7 +23,7 @@ def get_config() -> ConfigDict:
         ratings="",
         phrase_encoder=PHRASE_ENCODER,
         similarity_encoder="google-bert/bert-base-uncased",
-        **LLM_KEYS,
+        **server.STUDY_KEYS,
     )
     config.model.encoder = DEFAULT_MODEL
     config.data.datasets = "otsd"

@@ -18,14 +18,14 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
-from absl import app, flags
+from absl import app, flags, logging
 
-from stance_jax import files
 from stance_jax.data.store import DataStore
-from stance_jax.errors import StanceError
-from stance_jax.log import log
 from stance_jax.models import pretrained
-from stance_jax.records import DEFAULT_MODEL
+from stance_jax.runtime import files
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import DEFAULT_MODEL
 
 _CHECKOUT = Path(__file__).resolve().parents[1]
 _TIMED_MODELS = ["FacebookAI/roberta-base", "FacebookAI/roberta-large", DEFAULT_MODEL]
@@ -159,6 +159,7 @@ def _bundle(output: Path) -> None:
 
 
 def main(_: list[str]) -> None:
+    logging.set_verbosity(logging.ERROR)
     try:
         _bundle(files.on_disk(_OUTPUT.value))
     except (StanceError, OSError) as error:

@@ -7,6 +7,10 @@ if [[ ${1:-} == --dry-run ]]; then
   shift
 fi
 
+if [[ " $* " == *" --dry-run "* ]]; then
+  echo "--dry-run must be the first argument." >&2 && exit 2
+fi
+
 quoted() { printf '%q ' "$@" | sed 's/ $//'; }
 run() { if $dry_run; then quoted "$@" && echo; else "$@"; fi; }
 # The command takes the script's place, so that signals reach it.

@@ -19,6 +19,7 @@ install_package() {
   unset PYTHONDONTWRITEBYTECODE
   wanted=$(cat "$checkout/setup.py" "$checkout/constraints.txt")
   if [[ ! -f $stamp || $(<"$stamp") != "$wanted" ]]; then
+    echo "Installing stance_jax$1 into $venv." >&2
     (
       cd "$checkout" || exit # uv splits a constraints file's path at its spaces.
       [ -x "$venv/bin/uv" ] || pip install --quiet --constraint constraints.txt uv

@@ -7,29 +7,49 @@ need no JAX do not pay for it.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from stance_jax import environment
-from stance_jax.errors import StanceError
-from stance_jax.records import Prediction
+from stance_jax.runtime import environment
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.records import Dataset, Example, LabelSet, Prediction
 
 if TYPE_CHECKING:
+    from stance_jax.api.labelling import discover, fit, predict
+    from stance_jax.api.measuring import compare, entities, ratings, score, shares, sheets
+    from stance_jax.api.models import average, evaluate, export, load
+    from stance_jax.api.running import check, prepare, study, sweep, train
     from stance_jax.config import get_config
-    from stance_jax.inference.evaluation import evaluate
-    from stance_jax.inference.predictor import load
-    from stance_jax.training.recipe import train
+    from stance_jax.model import Model
+    from stance_jax.models.architecture import Outputs
+    from stance_jax.tasks.base import Task
+    from stance_jax.tasks.stance import StanceTask
 
-__all__ = ["Prediction", "StanceError", "evaluate", "get_config", "load", "train"]
+__all__ = [
+    "Dataset", "Example", "LabelSet", "Model", "Outputs", "Prediction", "StanceError", "StanceTask",
+    "Task", "average", "check", "compare", "discover", "entities", "evaluate", "export", "fit",
+    "get_config", "load", "predict", "prepare", "ratings", "score", "shares", "sheets", "study",
+    "sweep", "train",
+]  # fmt: skip
 
 _HOMES = {
-    "evaluate": "stance_jax.inference.evaluation",
-    "get_config": "stance_jax.config",
-    "load": "stance_jax.inference.predictor",
-    "train": "stance_jax.training.recipe",
+    "api.labelling": ("discover", "fit", "predict"),
+    "api.measuring": ("compare", "entities", "ratings", "score", "shares", "sheets"),
+    "api.models": ("average", "evaluate", "export", "load"),
+    "api.running": ("check", "prepare", "study", "sweep", "train"),
+    "config": ("get_config",),
+    "model": ("Model",),
+    "models.architecture": ("Outputs",),
+    "tasks.base": ("Task",),
+    "tasks.stance": ("StanceTask",),
 }
 
 environment.keep_libraries_offline()
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'stance_jax' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module 'stance_jax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks import universal_trials
-from stance_jax.inference.network import Network
-from stance_jax.records import Dataset, Example, LabelSet
-from stance_jax.training.start import Start
+from stance_jax import Model, StanceTask
+from stance_jax.runtime.records import Dataset, Example, LabelSet
+from stance_jax.tasks.start import Start
 from tests.helpers import make_tiny
 
 SIDES = LabelSet("d", "news", ("pro", "con"), ("positive", "negative"))
@@ -16,9 +16,9 @@ def test_experts_start_as_the_nli_model(nli):
     datasets, plain, found = [Dataset(SIDES, [])], Start.load(str(nli)), []
     for start in plain, universal_trials.with_experts(plain, datasets):
         config = make_tiny("universal", nli, {"model.experts": start is not plain})
-        blueprint = start.blueprint(config, datasets)
-        network = Network(blueprint, start.first_weights(blueprint, 0))
-        found.append(network.start_log_probs(["I love it"], ["trams"], np.ones(7, bool))()[0])
+        task = StanceTask.on(config, datasets, start)
+        model = Model(task, task.first_weights())
+        found.append(model.scorer(["I love it"], ["trams"], range(7), False, int)()[0])
     np.testing.assert_allclose(*found, atol=1e-5)
 
 

@@ -16,15 +16,15 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from absl import app, flags
+from absl import app, flags, logging
 
 from benchmarks.speed import processes, report, workloads
 from benchmarks.speed.processes import OURS
 from benchmarks.speed.report import Cell, Report
 from benchmarks.speed.workloads import Size, Work
-from stance_jax import environment, files
 from stance_jax.data.store import DataStore
-from stance_jax.errors import StanceError, unknown
+from stance_jax.runtime import environment, files
+from stance_jax.runtime.errors import StanceError, unknown
 
 _DEVICE = flags.DEFINE_enum(
     "device", "gpu" if shutil.which("nvidia-smi") else "cpu", ["cpu", "gpu"], "Where."
@@ -138,6 +138,7 @@ def _fill(folder: Path) -> bool:
 
 
 def main(_: list[str]) -> int:
+    logging.set_verbosity(logging.ERROR)
     jax.config.update("jax_platforms", "cpu")  # The device is for the programs that are timed.
     with tempfile.TemporaryDirectory() as passing:
         try:

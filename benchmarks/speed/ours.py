@@ -9,8 +9,10 @@ import numpy as np
 
 import stance_jax
 from benchmarks.speed import timing
-from stance_jax.records import Dataset, Example, LabelSet
-from stance_jax.training import loop, start, step
+from stance_jax.runtime.records import Dataset, Example, LabelSet
+from stance_jax.tasks.stance import StanceTask
+from stance_jax.tasks.start import Start
+from stance_jax.training import loop, step
 
 _STEPS_OF_A_REAL_RUN = 10_000  # It decides how many batch shapes are compiled.
 
@@ -36,13 +38,10 @@ def _training(job: dict[str, Any]) -> Callable[[], object]:
         Dataset(LabelSet.from_dict(one), [Example(*row[:3]) for row in job["rows"] if row[3] == i])
         for i, one in enumerate(job["label_sets"])
     ]
-    prepared = start.prepare_datasets(config, datasets, {}, None)
-    prepared.course._plan = _GivenPlan(job)
-    states = [step.start_state(prepared.first_weights, prepared.course.placement)]
-    prepared.first_weights.clear()
-    return lambda: states.append(
-        jax.block_until_ready(loop.Loop(prepared.course).run(states.pop()))
-    )
+    task = StanceTask.on(config, datasets, Start.of_recipe(config))
+    task.plan = _GivenPlan(job)
+    states = [step.start_state(task.first_weights(), step.Program.of(task))]
+    return lambda: states.append(jax.block_until_ready(loop.Loop(task).run(states.pop())))
 
 
 def _encoding(job: dict[str, Any]) -> Callable[[], object]:

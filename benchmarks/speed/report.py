@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.speed.processes import OURS, Result
 from benchmarks.speed.workloads import Work
-from stance_jax import files
+from stance_jax.runtime import files
 
 Cell = tuple[str, str]  # A work and a program.
 

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from stance_jax import files
-from stance_jax.data import batches, tables
+from stance_jax import tables
+from stance_jax.data import batches
 from stance_jax.data.store import DataStore
-from stance_jax.data.tokens import Tokenizer
 from stance_jax.models import export, params, pretrained
-from stance_jax.models.architecture import Architecture
-from stance_jax.records import DEFAULT_MODEL, inputs_of
+from stance_jax.runtime import files
+from stance_jax.runtime.records import DEFAULT_MODEL, inputs_of
 
 _BASE, _LARGE, _SMALL = (
     "FacebookAI/roberta-base",
@@ -75,7 +74,7 @@ class Work:
 
 def _forward_flops(size: Size, texts: list[str], targets: list[str]) -> float:
     model = pretrained.describe(size.encoder)
-    tokenizer, config = Tokenizer.of(model), model.config
+    tokenizer, config = model.tokenizer(), model.config
     weights = config.layers * config.width * (4 * config.width + 2 * config.mlp_width)
     return 2.0 * weights * len(tokenizer.encode(texts, targets, size.max_length).ids)
 
@@ -100,11 +99,11 @@ def with_random_weights(name: str, folder: Path) -> str:
     if not folder.exists():
         model = pretrained.describe(name)
         labels = model.output_names if model.is_classifier else ()
-        architecture = Architecture(model.config, max(len(labels), 1), label_bias=True)
+        architecture = pretrained.classifier(model.config, len(labels))
         with files.whole(folder) as draft:
             draft.mkdir()
             export.save(draft, model.config, params.initialise(architecture, 0, {}), labels)
-            Tokenizer.of(model).save(draft)
+            model.tokenizer().save(draft)
     return str(folder)
 
 

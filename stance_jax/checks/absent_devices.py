@@ -15,8 +15,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from stance_jax.errors import StanceError, first_line, unknown
-from stance_jax.log import log
+from stance_jax.runtime.errors import StanceError, first_line, unknown
 
 # By generation: what Google Cloud calls it, and how many units of that name a chip counts for.
 _TPU_NAMES = {"v4": ("v4", 2), "v5e": ("v5litepod", 1), "v5p": ("v5p", 2), "v6e": ("v6e", 1)}
@@ -56,7 +55,6 @@ def step_costs(config: ConfigDict, tpu: str, simulate: int) -> dict[str, Any]:
     settings |= _tpu_settings(tpu) if tpu else {"JAX_NUM_CPU_DEVICES": str(simulate)}
     # This very package, also where it is not installed.
     paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
-    log.info("Compiling the step, which takes minutes for a model of full size.")
     finished = subprocess.run(
         [sys.executable, "-P", "-m", __name__, tpu],
         input=config.to_json(),

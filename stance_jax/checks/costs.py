@@ -10,17 +10,18 @@ from typing import Any
 import jax
 from ml_collections import ConfigDict
 
-from stance_jax import sharding
-from stance_jax.config import STANCE_TASKS
 from stance_jax.data import catalog
-from stance_jax.data.tokens import Tokenizer
-from stance_jax.inference.loading import locate
+from stance_jax.data.store import DataStore
 from stance_jax.models import hub, params, pretrained
-from stance_jax.records import Dataset, Example, LabelSet
+from stance_jax.runtime import sharding
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import Dataset, Example, LabelSet
+from stance_jax.runtime.runs import locate
+from stance_jax.tasks.base import Task, loss_weights
+from stance_jax.tasks.stance import StanceTask
+from stance_jax.tasks.start import Start
 from stance_jax.training import recipe, step
-from stance_jax.training.course import Course
-from stance_jax.training.stance_courses import course_for
-from stance_jax.training.start import Start
+from stance_jax.training.optimizer import Rates
 
 COLLECTIVES = ("all-reduce", "all-gather", "reduce-scatter", "all-to-all", "collective-permute")
 # An asynchronous one is a start and a done, and the second has the plain result.
@@ -43,7 +44,7 @@ def collectives(program_text: str) -> tuple[Counter[str], Counter[str]]:
 
 
 def _start_without_weights(name: str, fallback: str = "") -> Start:
-    if locate(name).step:
+    if locate(name):
         return Start.load(name)
     try:
         model = pretrained.describe(name)
@@ -51,7 +52,7 @@ def _start_without_weights(name: str, fallback: str = "") -> Start:
         if not fallback:
             raise
         return _start_without_weights(fallback)
-    return Start(name, model.config, {}, Tokenizer.of(model), {})
+    return Start(name, model.config, {}, model.tokenizer(), {})
 
 
 def _filled(label_set: LabelSet, config: ConfigDict) -> Dataset:
@@ -61,13 +62,15 @@ def _filled(label_set: LabelSet, config: ConfigDict) -> Dataset:
     return Dataset(label_set, [Example(text, text, labels[i % len(labels)]) for i in range(count)])
 
 
-def _course(config: ConfigDict) -> Course:
-    if config.task.name not in STANCE_TASKS:  # Its shapes follow from its data.
-        return recipe.prepare(config, []).course
+def task_of(config: ConfigDict) -> Task:
+    config, kind = recipe.checked(config)
+    if not issubclass(kind, StanceTask):  # Its shapes follow from its data.
+        return kind.from_config(config, None)
     catalog.require_compatible(config.data.datasets)
-    datasets = [_filled(s.label_set, config) for s in catalog.require_stance(config.data.datasets)]
+    choices = catalog.choose(config.data.datasets, DataStore.of(config).notes.spec_of)
+    datasets = [_filled(choice.spec.label_set, config) for choice in choices]
     start = _start_without_weights(config.model.encoder, config.model.fallback_encoder)
-    return course_for(config, start.blueprint(config, datasets), datasets)
+    return kind.on(config, datasets, start)
 
 
 def _absent(tree: Any, shardings: Any) -> Any:
@@ -78,20 +81,24 @@ def _absent(tree: Any, shardings: Any) -> Any:
     )
 
 
-def compiled_programs(course: Course) -> list[Any]:
+def compiled_programs(task: Task) -> list[Any]:
     """The whole step or, for a batch in parts, one part and then the update."""
-    placement = course.placement
-    program = step.Program(course.architecture, course.loss, placement)
-    state = jax.eval_shape(step.fresh_state, params.shapes(course.architecture))
+    placement = task.placement
+    program, like = step.Program.of(task), params.shapes(task.architecture)
+    state = step.State(like, program.optimizer.fresh(like))
     state = _absent(state, placement.of_state(state))
-    batch = _absent(next(course.batches(0)), placement.by_example)
-    turn = step.Turn(0, 1, 1, _absent(course.constants, placement.replicated))
-    rates = step.Rates(0.0, 0.0, 1.0)
-    if course.config.train.accumulate == 1:
+    batch = _absent(next(task.batches(0)), placement.by_example)
+    turn = step.Turn(
+        0, 1, 1, _absent(dict(task.constants), placement.replicated), loss_weights(task.config)
+    )
+    rates = Rates(0.0, 0.0, 1.0)
+    if task.config.train.accumulate == 1:
         return [step.whole_step.lower(program, state, batch, turn, rates).compile()]
     part = step.part_of_step.lower(program, state.params, batch, turn, 0)
     means = _absent(part.out_info[1], placement.replicated)
-    end = step.end_of_step.lower(program, state, state.params, means, rates)
+    end = step.end_of_step.lower(
+        program, state, program.optimizer.trained(state.params), means, rates
+    )
     return [part.compile(), end.compile()]
 
 
@@ -103,19 +110,20 @@ def _peak_bytes(programs: Sequence[Any]) -> int:
 
 
 def of_step(config: ConfigDict, devices: Sequence[Any]) -> dict[str, Any]:
-    config = recipe.checked(config)
+    config, _ = recipe.checked(config)
     config.data.tf_data = False  # The same batches, without TensorFlow's start-up.
     config.model.dtype = sharding.compute_dtype(config.model.dtype, devices[0])
-    course = _course(config)
-    course.placement = dataclasses.replace(course.placement, devices=tuple(devices))
-    programs = compiled_programs(course)
+    task = task_of(config)
+    task.placement = dataclasses.replace(task.placement, devices=tuple(devices))
+    log.info("Compiling the step, which takes minutes for a model of full size.")
+    programs = compiled_programs(task)
     calls = [*programs[:-1] * config.train.accumulate, programs[-1]]
     found = [collectives(program.as_text()) for program in calls]
     return {
         "devices": len(devices),
         "device_kind": devices[0].device_kind,
-        "mesh": dict(course.placement.mesh.shape),
-        "dtype": course.architecture.dtype,
+        "mesh": dict(task.placement.mesh.shape),
+        "dtype": task.architecture.dtype,
         "bytes_per_device": _peak_bytes(programs),
         "flops_per_device": round(sum(program.cost_analysis()["flops"] for program in calls)),
         "collectives": {kind: sum(counts[kind] for counts, _ in found) for kind in COLLECTIVES},

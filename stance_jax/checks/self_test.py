@@ -6,26 +6,28 @@ import tempfile
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from stance_jax import checkpoint, config, environment, sharding
 from stance_jax.data import batches, pipeline
+from stance_jax.data.packed import Packed
 from stance_jax.data.tokens import Tokens
-from stance_jax.log import log
-from stance_jax.models import attention, params
+from stance_jax.models import params
 from stance_jax.models.architecture import Architecture, Outputs
-from stance_jax.models.encoder import EncoderConfig
-from stance_jax.models.packed import Packed
+from stance_jax.models.encoders import attention
+from stance_jax.models.encoders.bert import EncoderConfig
 from stance_jax.models.params import Params
 from stance_jax.models.reversal import reverse_gradient
-from stance_jax.records import LabelSet
-from stance_jax.sharding import Placement
+from stance_jax.runtime import checkpoint, environment, sharding
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import Dataset, Example, LabelSet
+from stance_jax.runtime.runs import Run
+from stance_jax.tasks.base import loss_weights
 from stance_jax.tasks.stance import StanceTask
-from stance_jax.training import run_folder, step
+from stance_jax.training import optimizer, run_folder, step
 
 _ENCODER = EncoderConfig(
     family="bert",
@@ -55,6 +57,11 @@ _ALSO_REPORTED = (
 )
 
 
+def _task(dtype: str) -> StanceTask:
+    settings = {"model.dtype": dtype, "data.max_length": _ENCODER.positions}
+    return StanceTask(settings, _LABEL_SETS, _ENCODER, cast(Any, None))  # It is given no text.
+
+
 def _examples(task: StanceTask) -> tuple[Tokens, dict[str, np.ndarray]]:
     generator = np.random.default_rng(0)
     lengths = generator.integers(4, _ENCODER.positions, _EXAMPLES, np.int32)
@@ -64,7 +71,15 @@ def _examples(task: StanceTask) -> tuple[Tokens, dict[str, np.ndarray]]:
     )
     tokens = Tokens(ids, types, lengths, np.cumsum(lengths) - lengths, np.zeros(_EXAMPLES, bool))
     parts = [
-        task.features(one, generator.choice(one.labels, _EXAMPLES // 2).tolist())
+        task.features(
+            Dataset(
+                one,
+                [
+                    Example("", "", str(label))
+                    for label in generator.choice(one.labels, _EXAMPLES // 2)
+                ],
+            )
+        )
         for one in _LABEL_SETS
     ]
     return tokens, {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -80,22 +95,22 @@ def _weights(architecture: Architecture) -> Params:
 
 
 def _plain(
-    task: StanceTask, weights: Params, tokens: Tokens, features: Mapping[str, Any]
+    weights: Params, tokens: Tokens, features: Mapping[str, Any]
 ) -> tuple[jax.Array, Params]:
     """In float32 on one device, with a padded row for each example and every layer whole."""
-    architecture = task.architecture(_ENCODER, "float32")
+    task = _task("float32")
     positions = np.tile(np.arange(_ENCODER.positions), (_EXAMPLES, 1))
     is_token = positions < tokens.lengths[:, None]
     sources = np.where(is_token, tokens.offsets[:, None] + positions, 0)
     rows = Packed(tokens.ids[sources], tokens.types[sources], positions, is_token, None)
 
     def loss(weights: Params) -> jax.Array:
-        model = params.bind(architecture, weights)
+        model = params.bind(task.architecture, weights)
         hidden = model.encoder(rows)
         pooled = jnp.tanh(jnp.stack([e.pooler(e.layer(hidden, rows)[:, 0]) for e in model.experts]))
         guesses = model.adversary(reverse_gradient(pooled[-1]))
         outputs = Outputs(model.labels(pooled), pooled[-1], guesses)
-        return task.loss.terms(architecture, outputs, features)["loss"].mean()
+        return task.terms(outputs, pipeline.Batch(rows, dict(features), None))["loss"].mean()
 
     with sharding.precision_of("float32"):
         return jax.jit(jax.value_and_grad(loss))(weights)
@@ -111,11 +126,11 @@ def _relative_error(found: Any, expected: Any) -> float | None:
     return float(f"{error:.2g}") if np.isfinite(error) else None
 
 
-def _survives_a_checkpoint(state: step.State, placement: Placement) -> bool:
+def _survives_a_checkpoint(state: step.State, program: step.Program) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         with checkpoint.Writer(Path(folder), keep=1) as writer:
-            writer.save(1, {}, params=state.params, optimizer=step.moments(state))
-        restored = run_folder.restore_state(Path(folder, "1"), state.params, placement)
+            writer.save(1, {}, params=state.params, optimizer=optimizer.by_name(state.optimizer))
+        restored = run_folder.restore_state(Run.at(Path(folder, "1")), state.params, program)
     return jax.tree.all(jax.tree.map(np.array_equal, restored, state))
 
 
@@ -130,9 +145,8 @@ def _warn_of_an_idle_gpu() -> None:
 def run(dtype: str = "auto") -> dict[str, Any]:
     """The report. Its `faults` are empty where all is well."""
     _warn_of_an_idle_gpu()
-    dtype, placement = sharding.compute_dtype(dtype), Placement()
-    task = StanceTask.from_config(config.defaults().to_dict(), _LABEL_SETS)
-    architecture = task.architecture(_ENCODER, dtype)
+    task = _task(dtype)
+    architecture, placement, dtype = task.architecture, task.placement, task.architecture.dtype
     weights, (tokens, features) = _weights(architecture), _examples(task)
 
     log.info("Taking a training step on every device.")
@@ -140,13 +154,13 @@ def run(dtype: str = "auto") -> dict[str, Any]:
         lambda start: iter([np.arange(_EXAMPLES)]), 0, tokens, _EXAMPLES, placement.data_size
     )
     (batch,) = placement.place_batch(list(pipeline.batches(layouts, tokens, features, True)))
-    program, turn = step.Program(architecture, task.loss, placement), step.Turn(0, 1, _EXAMPLES, {})
-    state = step.start_state(weights, placement)
+    program, turn = step.Program.of(task), step.Turn(0, 1, _EXAMPLES, {}, loss_weights(task.config))
+    state = step.start_state(weights, program)
     gradients, means = step.part_of_step(program, state.params, batch, turn, 0)
-    state, _ = step.end_of_step(program, state, gradients, means, step.Rates(1e-3, 0.0, 1.0))
+    state, _ = step.end_of_step(program, state, gradients, means, optimizer.Rates(1e-3, 0.0, 1.0))
 
     log.info("Comparing it with plain float32, and saving and restoring it.")
-    plain_loss, plain_gradients = _plain(task, weights, tokens, features)
+    plain_loss, plain_gradients = _plain(weights, tokens, features)
     errors = {
         "loss": _relative_error(means["loss"], plain_loss),
         "gradient": _relative_error(gradients, plain_gradients),
@@ -156,7 +170,7 @@ def run(dtype: str = "auto") -> dict[str, Any]:
         for name, error in errors.items()
         if error is None or error > _TOLERANCES[dtype]
     ]
-    if not (is_restored := _survives_a_checkpoint(state, placement)):
+    if not (is_restored := _survives_a_checkpoint(state, program)):
         faults.append("A checkpoint came back with other values.")
 
     heads = _ENCODER.heads, _ENCODER.width // _ENCODER.heads

@@ -2,18 +2,16 @@
 
 from absl import flags
 
-from stance_jax import files
+import stance_jax
 from stance_jax.cli import shared_flags
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
     shared_flags.required(values, "model", "A run of the recipe universal or universal_large.")
     shared_flags.required(values, "output", "A new folder, which --model then accepts.")
+    shared_flags.define_task(values)
     return arguments
 
 
 def run(values: flags.FlagValues) -> None:
-    from stance_jax.inference.loading import locate
-    from stance_jax.training import averaging
-
-    averaging.write(locate(values.model), files.location(values.output))
+    stance_jax.average(**shared_flags.given(values))

@@ -6,8 +6,9 @@ are not here, and prints the memory, arithmetic and communication of each. Both 
 
 from absl import flags
 
+import stance_jax
 from stance_jax.cli import config_flag, shared_flags
-from stance_jax.errors import StanceError
+from stance_jax.runtime.errors import StanceError
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
@@ -17,24 +18,9 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
 
 
 def run(values: flags.FlagValues) -> None:
-    targets = bool(values.tpu) + bool(values.simulate)
-    if targets != (values.config is not None):
-        raise StanceError(
-            "Give --config with one of --tpu=v5e:2x4 and --simulate=8, or no flag to test this "
-            "host."
-        )
-    if targets:
-        from stance_jax.checks import absent_devices
-
-        shared_flags.print_json(
-            absent_devices.step_costs(values.config, values.tpu, values.simulate)
-        )
-        return
-    from stance_jax.checks import self_test
-
-    report = self_test.run()
+    report = stance_jax.check(config_flag.value(values), tpu=values.tpu, simulate=values.simulate)
     shared_flags.print_json(report)
-    if report["faults"]:
+    if report.get("faults"):
         raise StanceError(
             f"{' '.join(report['faults'])} Do not train here. Install the versions of "
             "constraints.txt, check the driver, and try again."

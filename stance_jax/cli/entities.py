@@ -2,12 +2,8 @@
 
 from absl import flags
 
-from stance_jax import files
+import stance_jax
 from stance_jax.cli import shared_flags, table_flags
-from stance_jax.data import tables
-from stance_jax.errors import StanceError, unknown
-from stance_jax.log import log
-from stance_jax.records import label_key, split_names
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
@@ -25,23 +21,4 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
 
 
 def run(values: flags.FlagValues) -> None:
-    from stance_jax.studies import entity_view
-
-    columns = [values.entity_column, values.party_column, values.label_column]
-    columns += [values.event_column] * bool(values.event)
-    table = tables.Table(values.input, columns, table_flags.read_options(values))
-    output, plot = files.on_disk(values.output), shared_flags.plot(values)
-    tables.check_output(output, table, [])
-    rows = list(table.texts(*columns))
-    if values.event:
-        events = sorted({row[-1] for row in rows})
-        if not (rows := [row for row in rows if label_key(row[-1]) == label_key(values.event)]):
-            raise unknown("event", values.event, events)
-    view = entity_view.build(rows, split_names(values.parties), values.min_rows)
-    if not view.entities:
-        raise StanceError(f"No party has {values.min_rows} rows on any entity. Lower --min_rows.")
-    header, *body = view.table()
-    tables.write_rows(output, header, body)
-    if plot:
-        entity_view.draw(view, plot)
-    log.info(f"Wrote {output}, with {len(body)} entities.")
+    stance_jax.entities(**shared_flags.given(values))

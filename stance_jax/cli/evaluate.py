@@ -3,14 +3,14 @@
 from absl import flags
 
 import stance_jax
-from stance_jax import files
-from stance_jax.cli import shared_flags
-from stance_jax.errors import StanceError
+from stance_jax.cli import shared_flags, table_flags
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
     shared_flags.required(values, "model", "A run's folder, or an NLI model's folder or name.")
-    shared_flags.string(values, "datasets", "", "Names with commas between. By default the run's.")
+    shared_flags.string(
+        values, "datasets", "", "Names or tables, with commas between. By default the run's."
+    )
     shared_flags.string(values, "split", "test", "train, dev or test.")
     shared_flags.string(values, "mapping", "weak", "For unseen datasets: weak, soft or hard.")
     shared_flags.string(
@@ -22,24 +22,15 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
     )
     shared_flags.count(values, "limit", 0, "Score only this many rows of each dataset.")
     shared_flags.string(values, "output", "", "A JSON file for the full scores.")
+    shared_flags.string(values, "predictions", "", "A table to write, with a row for each example.")
+    table_flags.define_label_map(values)
+    shared_flags.define_task(values)
     shared_flags.data_folders(values)
     return arguments
 
 
 def run(values: flags.FlagValues) -> None:
-    output = files.on_disk(values.output)
-    if values.output and (output.suffix.lower() != ".json" or output.is_dir()):
-        raise StanceError(f"--output must name a .json file, not {output}.")
-    scores = stance_jax.evaluate(
-        values.model,
-        values.datasets,
-        split=values.split,
-        mapping=values.mapping,
-        label_vectors=values.label_vectors,
-        limit=values.limit,
-        data_dir=values.data_dir,
-        manual_dir=values.manual_dir,
-    )
+    scores = stance_jax.evaluate(**shared_flags.given(values))
     print(f"{'dataset':<15} {'rows':>6} {'macro-F1':>9} {'95% interval':>17} {'majority':>9}")
     for name, score in scores["datasets"].items():
         interval = "{:.2f} to {:.2f}".format(*score["macro_f1_interval"])
@@ -48,5 +39,3 @@ def run(values: flags.FlagValues) -> None:
             f"{score['majority_macro_f1']:>9.2f}"
         )
     print(f"{'mean':<15} {'':>6} {scores['mean_macro_f1']:>9.2f}")
-    if values.output:
-        files.write_json(output, scores)

@@ -1,18 +1,23 @@
-"""Writes a run's encoder and, where transformers has its equal, its head."""
+"""Writes a model to pass on, with none of your posts: for transformers, or as an adapter."""
 
 from absl import flags
 
-from stance_jax import files
+import stance_jax
 from stance_jax.cli import shared_flags
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
     shared_flags.required(values, "model", "A run's folder.")
     shared_flags.required(values, "output", "A new folder.")
+    flags.DEFINE_bool(
+        "adapter",
+        False,
+        "Write only the trained weights, which name their base.",
+        flag_values=values,
+    )
+    shared_flags.define_task(values)
     return arguments
 
 
 def run(values: flags.FlagValues) -> None:
-    from stance_jax.inference.exporting import export_model
-
-    export_model(values.model, files.on_disk(values.output))
+    stance_jax.export(**shared_flags.given(values))

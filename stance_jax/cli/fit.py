@@ -2,9 +2,8 @@
 
 from absl import flags
 
-from stance_jax import files
+import stance_jax
 from stance_jax.cli import shared_flags, table_flags
-from stance_jax.data import tables
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
@@ -21,21 +20,7 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
 
 
 def run(values: flags.FlagValues) -> None:
-    columns, request = table_flags.columns(values), table_flags.label_request(values)
-    wanted = [*columns.required, values.label_column]
-    table = tables.Table(values.input, wanted, table_flags.read_options(values))
-
-    from stance_jax.inference.loading import locate
-    from stance_jax.training.fitting import fit
-
-    options = fit.Options(
-        values.label_column, values.folds, values.minutes, values.fine_tune, values.seed
-    )
-    found = locate(values.model)
-    if not found.step:  # Only a run can know of a target, so a table without one fails at once.
-        columns.reader(table)
-    base = found.open(values.max_length)
-    summary = fit.fit(base, table, columns, request, options, files.on_disk(values.workdir))
+    summary = stance_jax.fit(**shared_flags.given(values))
     print(f"{'method':<16} {'macro-F1':>8} {'95% interval':>17}")
     for name, score in summary["candidates"].items():
         interval = "{:.2f} to {:.2f}".format(*score["macro_f1_interval"])

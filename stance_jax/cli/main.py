@@ -9,24 +9,26 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from stance_jax.errors import StanceError, Terminated, first_line, is_out_of_memory, unknown
+from stance_jax.runtime.errors import StanceError, Terminated, first_line, is_out_of_memory, unknown
 
 COMMANDS = {
     "check": "test this host, or compile a recipe for devices that are not here",
     "prepare": "build datasets",
     "train": "train a recipe, or resume it",
+    "sweep": "train a recipe with each combination of some values",
     "evaluate": "score a model on datasets, seen or unseen",
     "predict": "label a table",
     "fit": "learn from a table's labelled rows",
     "discover": "find each text's target, and its stance on it",
     "score": "compare a table's predictions with its gold labels",
+    "compare": "test whether one model's predictions beat another's",
     "shares": "estimate each label's share, with intervals",
     "entities": "show where two parties agree and differ on an event's entities",
     "sheets": "write sheets on which people rate generated answers",
     "ratings": "read those sheets back",
     "study": "run a paper's whole experiment",
     "average": "move a universal run halfway back to its start",
-    "export": "write a run for transformers",
+    "export": "write a run for transformers, or as an adapter",
 }
 _HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
 _MEMORY_ADVICE = "Lower --max_length, choose a smaller --model, or stop other programs there."
@@ -72,7 +74,7 @@ def _fault_of_the_host(error: Exception) -> str:
         return f"The device or its host is out of memory ({first_line(error)}). {advice}"
     if "jax" not in sys.modules:
         return ""
-    from stance_jax import hosts
+    from stance_jax.runtime import hosts
 
     return hosts.why_no_devices()
 

@@ -2,6 +2,7 @@
 
 from absl import flags
 
+import stance_jax
 from stance_jax.cli import shared_flags
 
 
@@ -12,9 +13,6 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
 
 
 def run(values: flags.FlagValues) -> None:
-    from stance_jax.data.store import DataStore
-
-    store = DataStore(values.data_dir, values.manual_dir)
-    for choice in store.prepare(values.datasets):
-        sizes = "  ".join(f"{split} {size:>5}" for split, size in store.sizes(choice).items())
-        print(f"{choice.name:<15} {sizes}", flush=True)
+    for name, splits in stance_jax.prepare(**shared_flags.given(values)).items():
+        sizes = "  ".join(f"{split} {size:>5}" for split, size in splits.items())
+        print(f"{name:<15} {sizes}")

@@ -2,9 +2,8 @@
 
 from absl import flags
 
-from stance_jax import files
+import stance_jax
 from stance_jax.cli import shared_flags
-from stance_jax.data.tables import ReadOptions
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
@@ -17,12 +16,4 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
 
 
 def run(values: flags.FlagValues) -> None:
-    from stance_jax.studies import ratings
-
-    plot = shared_flags.plot(values)
-    result = ratings.read(
-        files.on_disk(values.input), ReadOptions(values.encoding, offered=("encoding",))
-    )
-    shared_flags.print_json(result)
-    if plot:
-        ratings.draw(result["groups"], plot)
+    shared_flags.print_json(stance_jax.ratings(**shared_flags.given(values)))

@@ -2,18 +2,16 @@
 
 from absl import flags
 
+import stance_jax
 from stance_jax.cli import shared_flags, table_flags
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
     table_flags.define_comparison(values)
+    shared_flags.string(values, "by", "", "A column whose groups each get their own scores.")
     table_flags.define_label_map(values)
     return arguments
 
 
 def run(values: flags.FlagValues) -> None:
-    from stance_jax.inference import scoring, tally
-
-    options = table_flags.read_options(values)
-    counts = tally.read(values.input, values.gold_column, values.predicted_column, "", options)
-    shared_flags.print_json(scoring.score(counts, table_flags.label_map(values)))
+    shared_flags.print_json(stance_jax.score(**shared_flags.given(values)))

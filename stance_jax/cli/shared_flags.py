@@ -1,16 +1,10 @@
 """Flags that several commands share."""
 
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from absl import flags
 
-from stance_jax import files
-from stance_jax.errors import StanceError
-from stance_jax.records import Share
-
-_PLOT_FORMATS = (".png", ".svg", ".pdf")
+from stance_jax.runtime import files
 
 
 def string(values: flags.FlagValues, name: str, default: str | None, purpose: str) -> None:
@@ -36,36 +30,19 @@ def define_share(values: flags.FlagValues) -> None:
     string(values, "share", None, purpose)
 
 
-def share(values: flags.FlagValues) -> Share | None:
-    if not values.share:
-        return None
-    number, _, of = values.share.partition("/")
-    if not (number.isdecimal() and of.isdecimal() and int(number) < int(of)):
-        raise StanceError(f"--share is {values.share!r}. Write it like 0/4, 1/4, 2/4 or 3/4.")
-    return Share(int(number), int(of))
-
-
 def define_plot(values: flags.FlagValues, subject: str) -> None:
     string(values, "plot", "", f"A .png, .svg or .pdf file to draw {subject} in.")
 
 
-def plot(values: flags.FlagValues) -> Path | None:
-    path = files.on_disk(values.plot)
-    if values.plot and path.suffix.lower() not in _PLOT_FORMATS:
-        raise StanceError(f"--plot must end in one of {', '.join(_PLOT_FORMATS)}.")
-    return path if values.plot else None
+def define_task(values: flags.FlagValues) -> None:
+    string(
+        values, "task", None, "MODULE:CLASS, for a run that was trained with a task of your own."
+    )
 
 
-def pairs(flag: str, items: Sequence[str]) -> dict[str, str]:
-    """Reads LABEL=VALUE items."""
-    found: dict[str, str] = {}
-    for item in items:
-        label, _, value = (part.strip() for part in item.partition("="))
-        if not label or not value:
-            raise StanceError(f"--{flag} takes LABEL=VALUE, not {item!r}.")
-        if found.setdefault(label, value) != value:
-            raise StanceError(f"--{flag} gives {label!r} twice. Keep one.")
-    return found
+def given(values: flags.FlagValues) -> dict[str, Any]:
+    """The flags that were typed, as the keywords of the command's Python call."""
+    return {name: values[name].value for name in values if values[name].present}
 
 
 def print_json(value: Any) -> None:

@@ -6,6 +6,7 @@ from a model that did not train on them. `fit` followed by `predict` sees to the
 
 from absl import flags
 
+import stance_jax
 from stance_jax.cli import shared_flags, table_flags
 
 
@@ -17,14 +18,4 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
 
 
 def run(values: flags.FlagValues) -> None:
-    from stance_jax.inference import shares, tally
-
-    plot = shared_flags.plot(values)
-    columns = values.gold_column, values.predicted_column, values.by
-    counts = tally.read(values.input, *columns, table_flags.read_options(values))
-    result = shares.shares(counts, values.by)
-    shared_flags.print_json(result)
-    if plot:
-        from stance_jax.inference import shares_plot
-
-        shares_plot.draw(result, plot)
+    shared_flags.print_json(stance_jax.shares(**shared_flags.given(values)))

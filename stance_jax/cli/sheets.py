@@ -2,11 +2,8 @@
 
 from absl import flags
 
-from stance_jax import files
+import stance_jax
 from stance_jax.cli import shared_flags, table_flags
-from stance_jax.data import tables
-from stance_jax.log import log
-from stance_jax.records import split_names
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
@@ -24,17 +21,4 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
 
 
 def run(values: flags.FlagValues) -> None:
-    from stance_jax.studies import rating_sheets
-
-    shown = [values.text_column, values.reference_column, *filter(None, [values.by])]
-    systems = split_names(values.columns)
-    table = tables.Table(values.input, [*shown, *systems], table_flags.read_options(values))
-    group = values.by or ("group" if table.has("group") and "group" not in systems else "")
-    taken = {table.index(name) for name in filter(None, [*shown, group])}
-    systems = systems or [name for i, name in enumerate(table.columns) if i not in taken and name]
-    layout = rating_sheets.Layout(values.text_column, values.reference_column, group, systems)
-    folder = files.on_disk(values.output)
-    count = rating_sheets.write(
-        table, layout, folder, values.rows, values.raters, values.seed, f".{values.format}"
-    )
-    log.info(f"Wrote {folder}, with {count} items a sheet. Do not show the raters its key.json.")
+    stance_jax.sheets(**shared_flags.given(values))

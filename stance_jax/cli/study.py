@@ -2,6 +2,7 @@
 
 from absl import flags
 
+import stance_jax
 from stance_jax.cli import config_flag, shared_flags
 
 
@@ -12,9 +13,5 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
 
 
 def run(values: flags.FlagValues) -> None:
-    from stance_jax.studies import runner
-
-    if share := shared_flags.share(values):
-        runner.run_share(values.config, values.workdir, *share)
-    else:
-        print(runner.run_study(values.config, values.workdir), end="")
+    results = stance_jax.study(config_flag.value(values), values.workdir, share=values.share)
+    print(results.get("report", ""), end="")

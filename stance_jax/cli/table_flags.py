@@ -3,9 +3,7 @@
 from absl import flags
 
 from stance_jax.cli import shared_flags
-from stance_jax.data.columns import Columns
-from stance_jax.data.tables import ReadOptions
-from stance_jax.records import DEFAULT_MODEL, LabelRequest, split_names
+from stance_jax.runtime.records import DEFAULT_MODEL
 
 
 def define_input(values: flags.FlagValues) -> None:
@@ -15,10 +13,6 @@ def define_input(values: flags.FlagValues) -> None:
     flags.DEFINE_bool(
         "quoting", True, "Whether quotes in CSV and TSV enclose cells.", flag_values=values
     )
-
-
-def read_options(values: flags.FlagValues) -> ReadOptions:
-    return ReadOptions(values.encoding, values.sheet, values.quoting)
 
 
 def define_comparison(values: flags.FlagValues) -> None:
@@ -31,10 +25,6 @@ def define_label_map(values: flags.FlagValues) -> None:
     shared_flags.string(values, "label_map", "", 'What labels mean: "1=for,0=neutral,-1=against".')
 
 
-def label_map(values: flags.FlagValues) -> dict[str, str]:
-    return shared_flags.pairs("label_map", split_names(values.label_map))
-
-
 def define_model_inputs(values: flags.FlagValues) -> None:
     define_input(values)
     shared_flags.string(
@@ -43,6 +33,7 @@ def define_model_inputs(values: flags.FlagValues) -> None:
         DEFAULT_MODEL,
         "A run's folder, a transformers folder or a Hugging Face NAME or NAME@REVISION.",
     )
+    shared_flags.define_task(values)
     shared_flags.string(values, "text_column", "text", "The texts.")
     shared_flags.string(values, "target_column", None, "Each row's target. By default `target`.")
     shared_flags.string(values, "target", None, 'One target for every row, or "" for none.')
@@ -58,19 +49,4 @@ def define_model_inputs(values: flags.FlagValues) -> None:
     )
     shared_flags.count(
         values, "max_length", 0, "Tokens of text and target together. By default the model's."
-    )
-
-
-def columns(values: flags.FlagValues) -> Columns:
-    return Columns(values.text_column, values.target_column, values.target, values.pair_column)
-
-
-def label_request(values: flags.FlagValues, labels: str = "") -> LabelRequest:
-    descriptions = shared_flags.pairs("describe", values.describe)
-    return LabelRequest(
-        split_names(labels),
-        label_map(values),
-        descriptions,
-        values.hypothesis,
-        values.pair_column is not None,
     )

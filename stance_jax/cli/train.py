@@ -7,8 +7,8 @@ from absl import flags
 
 import stance_jax
 from stance_jax.cli import config_flag, shared_flags
-from stance_jax.errors import StanceError
-from stance_jax.log import log
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
 
 
 def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
@@ -29,7 +29,7 @@ def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
 
 
 def run(values: flags.FlagValues) -> None:
-    from stance_jax import hosts
+    from stance_jax.runtime import hosts
 
     is_named = any(
         (values.coordinator, values.process_count > 1, values.process_index, values.bind_address)
@@ -44,6 +44,6 @@ def run(values: flags.FlagValues) -> None:
         )
     if not hosts.is_first():
         log.setLevel("ERROR")
-    summary = stance_jax.train(values.config, values.workdir)
+    summary = stance_jax.train(config_flag.value(values), values.workdir)
     if hosts.is_first():
         shared_flags.print_json(summary)

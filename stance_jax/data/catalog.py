@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from stance_jax.data import pairs, tables
-from stance_jax.data.grounding import posts
+from stance_jax import tables
+from stance_jax.data import own_tables, pairs, posts
 from stance_jax.data.readers import (
     debates,
     news,
@@ -18,8 +18,9 @@ from stance_jax.data.readers import (
     various,
 )
 from stance_jax.data.spec import PUBLISHED, SOUND, DatasetSpec
-from stance_jax.errors import StanceError, unknown
-from stance_jax.records import SAME_SIDE, split_names
+from stance_jax.runtime import files
+from stance_jax.runtime.errors import StanceError, unknown
+from stance_jax.runtime.records import SAME_SIDE, split_names
 
 # In the order of the paper's tables.
 BENCHMARK = (
@@ -59,7 +60,32 @@ class Choice(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.spec.name if self.variant == PUBLISHED else f"{self.spec.name}/{self.variant}"
+        return self.spec.name + self._suffix
+
+    @property
+    def source(self) -> str:
+        """What to write in `data.datasets` for it."""
+        return self.spec.source + self._suffix
+
+    @property
+    def _suffix(self) -> str:
+        return "" if self.variant == PUBLISHED else f"/{self.variant}"
+
+
+def _is_table(name: str) -> bool:
+    is_ours = name in SPECS or name.rpartition("/")[0] in SPECS
+    return Path(name).suffix.lower() in tables.SUFFIXES or (
+        not is_ours and files.on_disk(name).is_dir()
+    )
+
+
+def _paired_table(name: str, of_table: TableSpec) -> Choice | None:
+    """same_side/PATH, with or without a variant."""
+    path, _, variant = name.removeprefix(f"{SAME_SIDE}/").rpartition("/")
+    if variant not in (PUBLISHED, SOUND):
+        path, variant = name.removeprefix(f"{SAME_SIDE}/"), PUBLISHED
+    is_paired = name.startswith(f"{SAME_SIDE}/") and path and _is_table(path)
+    return Choice(pairs.spec_of(of_table(path)), variant) if is_paired else None
 
 
 def _expand(name: str, of_table: TableSpec) -> list[Choice]:
@@ -70,7 +96,9 @@ def _expand(name: str, of_table: TableSpec) -> list[Choice]:
         ]
     if name == "sample":
         return [Choice(spec) for spec in sample.SAMPLES]
-    if Path(name).suffix.lower() in tables.SUFFIXES:
+    if paired := _paired_table(name, of_table):
+        return [paired]
+    if _is_table(name):
         return [Choice(of_table(name))]
     dataset, _, variant = (
         (name, "", "") if name in SPECS or "/" not in name else name.rpartition("/")
@@ -84,10 +112,17 @@ def _expand(name: str, of_table: TableSpec) -> list[Choice]:
     return [Choice(SPECS[dataset], variant or PUBLISHED)]
 
 
-def choose(names: str | Sequence[str], of_table: TableSpec = nli.spec_of_table) -> list[Choice]:
-    chosen = {
-        choice.name: choice for name in split_names(names) for choice in _expand(name, of_table)
-    }
+def choose(
+    names: str | Sequence[str], of_table: TableSpec = own_tables.NO_NOTES.spec_of
+) -> list[Choice]:
+    chosen: dict[str, Choice] = {}
+    for choice in (one for name in split_names(names) for one in _expand(name, of_table)):
+        if chosen.get(choice.name, choice).source != choice.source:
+            raise StanceError(
+                f"{chosen[choice.name].source} and {choice.source} are both called {choice.name}. "
+                "Rename the file, or name its folder."
+            )
+        chosen[choice.name] = choice
     if not chosen:
         raise StanceError("No dataset was named. Give names with commas between, or 'all'.")
     return list(chosen.values())

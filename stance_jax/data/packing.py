@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stance_jax.data.packed import Packed
 from stance_jax.data.tokens import Tokens
-from stance_jax.models.packed import Packed
 
 SLOTS_PER_ROW = 8
 

@@ -6,15 +6,28 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from stance_jax.data.spec import SOUND, DatasetSpec, Splits
-from stance_jax.log import log
-from stance_jax.records import NEGATIVE, POSITIVE, SAME_SIDE, SPLITS, Example, label_key
-
-SAME, DIFFERENT = "same", "different"
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import (
+    DIFFERENT,
+    NEGATIVE,
+    POSITIVE,
+    SAME,
+    SAME_SIDE,
+    SPLITS,
+    Example,
+    label_key,
+)
 
 Sides = dict[str, tuple[list[str], list[str]]]  # topic -> its pro texts and its con texts
 
 
 def _sides(examples: Iterable[Example], groups: Mapping[str, str]) -> Sides:
+    if not {POSITIVE, NEGATIVE} <= {*groups.values()}:
+        raise StanceError(
+            f"Pairs need to know which of {', '.join(groups)} are for and against. Say so with "
+            "--config.data.label_map."
+        )
     sides: Sides = {}
     for example in examples:
         if (group := groups[example.label]) in (POSITIVE, NEGATIVE):

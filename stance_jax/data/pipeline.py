@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stance_jax import log
 from stance_jax.data.packing import Layout, gather
 from stance_jax.data.tokens import Tokens
+from stance_jax.runtime import log
 
 _PREFETCHED_BATCHES = 4
 

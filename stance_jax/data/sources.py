@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stance_jax import files
-from stance_jax.errors import StanceError, first_line
-from stance_jax.log import log
+from stance_jax.runtime import files
+from stance_jax.runtime.errors import StanceError, first_line
+from stance_jax.runtime.log import log
 
 _ARCHIVES = (".zip", ".tar", ".tar.bz2", ".tar.gz", ".tgz", ".tar.xz")
 _HEAD_BYTES = 512

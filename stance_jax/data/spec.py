@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stance_jax.data.sources import Download, Sources
-from stance_jax.records import SPLITS, Example, LabelSet
+from stance_jax.runtime.records import SPLITS, Example, LabelSet
 
 Splits = dict[str, list[Any]]
 # Given `Sources` or, for a dataset with a base, that one's splits or path.
@@ -43,6 +43,15 @@ class DatasetSpec:
     splits: tuple[str, ...] = SPLITS
     # Writes what is no row, such as a graph, into the folder that it is given.
     extras: Callable[[Sources, Path], None] | None = None
+
+    is_users: bool = False  # A user's own stance table, whose base is its path.
+
+    @property
+    def source(self) -> str:
+        """The name by which it is found again, from any folder."""
+        if isinstance(self.base, DatasetSpec):
+            return f"{self.name.partition('/')[0]}/{self.base.source}"
+        return str(self.base.absolute()) if self.base and self.is_users else self.name
 
     @property
     def is_for_testing(self) -> bool:

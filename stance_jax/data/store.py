@@ -7,14 +7,15 @@ from typing import Any
 
 import filelock
 
-from stance_jax import environment, files
-from stance_jax.data import catalog, shots, sources
+from stance_jax.data import catalog, own_tables, shots, sources
 from stance_jax.data.catalog import Choice
-from stance_jax.data.readers import nli, sample
+from stance_jax.data.own_tables import NO_NOTES, Notes
+from stance_jax.data.readers import sample
 from stance_jax.data.spec import EXTRAS, FORMAT_VERSION, PUBLISHED, DatasetSpec, Splits
-from stance_jax.errors import StanceError, first_line, is_out_of_memory, unknown
-from stance_jax.log import log
-from stance_jax.records import SPLITS, Example
+from stance_jax.runtime import arguments, environment, files
+from stance_jax.runtime.errors import StanceError, first_line, is_out_of_memory, unknown
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import SPLITS, Dataset, Example
 
 _STAMP = "source.json"
 
@@ -25,7 +26,10 @@ def _base_of(choice: Choice, base: DatasetSpec) -> Choice:
 
 
 class DataStore:
-    def __init__(self, data_dir: str | Path = "", manual_dir: str | Path = ""):
+    def __init__(
+        self, data_dir: str | Path = "", manual_dir: str | Path = "", notes: Notes = NO_NOTES
+    ):
+        self.notes = notes
         self._root = files.on_disk(data_dir) if data_dir else environment.cache_dir() / "data"
         self._manual = files.on_disk(manual_dir) if manual_dir else None
         self._derived: dict[str, Splits] = {}
@@ -35,11 +39,20 @@ class DataStore:
                 "files for each dataset."
             )
 
+    @classmethod
+    def of(cls, config: Any) -> "DataStore":
+        data = config.data
+        said = (
+            arguments.pairs(f"config.data.{key}", data[key])
+            for key in ("label_map", "source_groups")
+        )
+        return cls(data.dir, data.manual_dir, Notes(*said))
+
     def prepare(
-        self, names: str | Sequence[str], of_table: catalog.TableSpec = nli.spec_of_table
+        self, names: str | Sequence[str], of_table: catalog.TableSpec | None = None
     ) -> Iterator[Choice]:
         """Yields each dataset once it is ready. Of "all", what cannot be had is reported."""
-        choices = catalog.choose(names, of_table)
+        choices = catalog.choose(names, of_table or self.notes.spec_of)
         missing = []
         for choice in choices:
             try:
@@ -58,13 +71,15 @@ class DataStore:
 
     def sizes(self, choice: Choice) -> dict[str, int]:
         if choice.spec.base:
-            return {split: len(self.read(choice, split)) for split in SPLITS}
+            return {split: len(self._derive(choice).get(split, ())) for split in SPLITS}
         info = files.read_json(self._folder(choice) / "dataset_info.json")
         sizes = {split["name"]: sum(map(int, split["shardLengths"])) for split in info["splits"]}
         return {split: sizes.get(split, 0) for split in SPLITS}
 
     def fingerprint(self, choice: Choice) -> str:
         """Equal for equal rows, wherever and whenever they were prepared."""
+        if choice.spec.is_users:
+            return files.json_digest(self._derive(choice))
         if isinstance(base := choice.spec.base, Path):
             return files.file_digest(base)
         if base:
@@ -88,6 +103,17 @@ class DataStore:
         examples = self._derive(choice)[split] if choice.spec.base else self._load(choice, split)
         return shots.some(examples, limit)
 
+    def dataset(self, choice: Choice, settings: Any) -> Dataset:
+        """The rows that a recipe with these `data` keys trains and is scored on."""
+        if choice.spec.is_for_testing:
+            raise StanceError(
+                f"{choice.name} has no training rows. Score a model on it with evaluate."
+            )
+        train = shots.draw(
+            self.read(choice, "train"), settings.shots, settings.shots_seed, choice.name
+        )
+        return Dataset(choice.spec.label_set, train, self.read(choice, "dev", settings.eval_limit))
+
     def _load(self, choice: Choice, split: str) -> list[Example]:
         from stance_jax.data import builders  # TFDS is slow to import.
 
@@ -109,9 +135,9 @@ class DataStore:
         if choice.name not in self._derived:
             source: Any = choice.spec.base
             if isinstance(source, DatasetSpec):
-                source = {split: self._load(_base_of(choice, source), split) for split in SPLITS}
+                source = {split: self.read(_base_of(choice, source), split) for split in SPLITS}
             splits = choice.spec.readers[choice.variant](source)
-            if empty := [split for split in SPLITS if not splits[split]]:
+            if empty := [split for split in choice.spec.splits if not splits[split]]:
                 raise StanceError(f"{choice.name} has no {empty[0]} rows. It needs more data.")
             self._derived[choice.name] = splits
         return self._derived[choice.name]
@@ -134,7 +160,9 @@ class DataStore:
             self._derived.pop(choice.name, None)
             if isinstance(base, DatasetSpec):
                 self._prepare(_base_of(choice, base))
-            self._derive(choice)
+            sizes = ", ".join(f"{n} {split}" for split, n in self.sizes(choice).items())
+            if (spec := choice.spec).is_users:
+                own_tables.announce(spec.name, spec.domain, tuple(spec.labels.items()), sizes)
             return
         # TFDS ignores changed sources while name and version stay the same, so we track them.
         source_folders = self._source_folders(choice)

@@ -4,17 +4,16 @@ import importlib.util
 import itertools
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stance_jax import files
-from stance_jax.errors import StanceError, first_line
-from stance_jax.models.pretrained import Pretrained
-from stance_jax.records import well_formed
+from stance_jax.runtime import files
+from stance_jax.runtime.errors import StanceError, first_line
+from stance_jax.runtime.records import well_formed
 
 _CHARACTERS_PER_TOKEN = 8  # Twice what English needs; a shortfall is noticed and made good.
 _TEXTS_PER_CALL = 4096
@@ -93,15 +92,18 @@ class Tokenizer:
         self._has_types = token_types > 1 and any(pair.get("token_type_ids", ()))
 
     @classmethod
-    def of(cls, source: Pretrained) -> "Tokenizer":
-        return cls(source.folder, source.config.vocabulary, source.config.token_types)
-
-    @classmethod
     def from_files(cls, stored: Mapping[str, str], vocabulary: int, types: int) -> "Tokenizer":
         with tempfile.TemporaryDirectory() as folder:
             for name, content in stored.items():
                 (Path(folder) / Path(name).name).write_text(content, encoding="utf-8")
             return cls(Path(folder), vocabulary, types)
+
+    @property
+    def pad_id(self) -> int:
+        return self._tokenizer.pad_token_id or 0
+
+    def spell(self, ids: Iterable[int]) -> list[str]:
+        return [self._tokenizer.decode([int(token)]) for token in ids]
 
     def to_files(self) -> dict[str, str]:
         with tempfile.TemporaryDirectory() as folder:

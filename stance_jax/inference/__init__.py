@@ -1,1 +1,1 @@
-"""Prediction, label mapping and evaluation."""
+"""Labelling tables, evaluating and exporting."""

@@ -1,55 +1,103 @@
-"""A run as a transformers folder."""
+"""A model to pass on: as a transformers folder or an adapter, and with no one's posts."""
 
+import dataclasses
+import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from stance_jax import files
-from stance_jax.inference.loading import Model, open_model
-from stance_jax.inference.network import Network
-from stance_jax.inference.readout import Readout
-from stance_jax.log import log
-from stance_jax.models import export, params
+from stance_jax.data.context import Context
+from stance_jax.labels.readout import Readout
+from stance_jax.model import Model
+from stance_jax.models import export, lora, params, pretrained
+from stance_jax.models.mole import Mole
 from stance_jax.models.params import Params
+from stance_jax.runtime import checkpoint, files
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
+from stance_jax.runtime.runs import EXPORTED, Run
+from stance_jax.tasks import partial
 
 
 def _readout(model: Model) -> Readout | None:
     """The labels to export. None where one linear head cannot give them."""
-    task = model.network.blueprint.task
-    if task.experts or task.sentences or not task.outputs:
+    space, architecture = model.task.labels, model.task.architecture
+    if architecture.module is not Mole or architecture.domains or not space.outputs:
         return None
     if model.fitted.request.labels:  # `fit` kept the model untrained, with the user's labels.
         readout = model.readout(model.fitted.request)
         is_linear = all(len(sources) == 1 for sources in readout.sources.values())
         return readout if is_linear and len(readout.passes) == 1 else None
-    names = [output.label if len(task.label_sets) == 1 else output.name for output in task.outputs]
-    return Readout.in_one_pass(task.template, (), {name: [i] for i, name in enumerate(names)})
+    outputs = {name: [i] for i, name in enumerate(model.label_names)}
+    return Readout.in_one_pass(space.template, (), outputs)
 
 
-def _head(model: Network, readout: Readout) -> Params:
-    kernel, bias = params.label_head(model.blueprint.architecture, model.weights).values()
+def _head(model: Model, readout: Readout) -> Params:
+    kernel, bias = params.label_head(model.task.architecture, model.params).values()
     kept = [output for ((_, output),) in readout.sources.values()]
     return {"labels.kernel": kernel[:, kept], "labels.bias": np.float32(bias[kept] + readout.bias)}
 
 
-def export_model(name: str | Path, output: Path) -> None:
-    files.require_unused(output)
-    model = open_model(name)
-    blueprint, weights = model.network.blueprint, model.network.weights
+def _manifest(model: Model) -> dict[str, Any]:
+    """Without the digests by which `fit` knows the rows that it learnt from."""
+    fitted = dataclasses.replace(model.fitted, out_of_fold={}, learnt_texts=())
+    return model.task.manifest() | {"fitted": dataclasses.asdict(fitted)}
+
+
+def write_adapter(model: Model, output: Path) -> None:
+    if not (name := model.task.base_model):
+        raise StanceError("This run does not name its base model. Export it whole.")
+    base = pretrained.load(pretrained.describe(name)).params
+    if not any(
+        np.array_equal(w, model.params.get(n, ()))
+        for n, w in base.items()
+        if ".layers." in n and w.ndim > 1
+    ):
+        raise StanceError(
+            f"This run has changed every layer of {name}, so it has no adapter. Export it whole, "
+            "or train with model.lora_rank or train.freeze."
+        )
+    with files.whole(output.resolve()) as draft:
+        size = partial.write(draft / checkpoint.BEST, _manifest(model), model.params, name, base)
+    log.info(f"Wrote {output}: {size:,} weights, on top of {name}.")
+
+
+def write_without_posts(run: Run, output: Path) -> None:
+    """A grounding run keeps its context's pages and loses its posts."""
+    manifest = {key: value for key, value in run.manifest.items() if key != "digest"}
+    context = dataclasses.replace(Context.from_dict(manifest["context"]), posts={})
+    frozen = files.absolute(run.step).parents[1] / checkpoint.FROZEN
+    with files.whole(output.resolve()) as draft:
+        with checkpoint.Writer(draft / checkpoint.BEST, keep=1) as writer:
+            weights = run.params(checkpoint.stored_shapes(run.step, "params"))
+            writer.save(manifest["step"], manifest | {"context": context.to_dict()}, params=weights)
+        if frozen.is_dir():
+            shutil.copytree(frozen, draft / checkpoint.FROZEN)
+    log.info(f"Wrote {output}, without the context's posts. Give those with --context.")
+
+
+def write_for_transformers(model: Model, output: Path) -> None:
+    task, weights = model.task, lora.merged(model.params)
     if readout := _readout(model):
-        weights = weights | _head(model.network, readout)
+        weights = weights | _head(model, readout)
         log.info(
             f"Give the classifier the text and then {readout.passes[0]!r}, as a pair cut to "
-            f"{blueprint.max_length} tokens."
+            f"{task.max_length} tokens."
         )
-        if blueprint.task.compares_pairs or model.fitted.request.pairs:
+        if task.labels.compares_pairs or model.fitted.request.pairs:
             log.info("For two texts, average the logits of both orders.")
-        if blueprint.task.group_vectors:
+        if task.labels.group_vectors:
             log.info("For labels of your own, compare the groups: positive, negative and so on.")
     else:
-        log.info("This model's head has no equal in transformers: writing its encoder alone.")
+        log.info("transformers has no such head, and will read this model's encoder alone.")
     with files.whole(output.resolve()) as draft:
         draft.mkdir()
-        export.save(draft, blueprint.encoder, weights, readout.labels if readout else [])
-        blueprint.tokenizer.save(draft)
+        export.save(draft, task.architecture.encoder, weights, readout.labels if readout else [])
+        task.tokenizer.save(draft)
+        if not model.refusal:  # So that `predict` finds its head, its labels and its wording.
+            manifest = _manifest(model)
+            manifest["config"]["model"]["lora_rank"] = 0
+            own = lora.merged(model.params)
+            partial.write(draft / EXPORTED, manifest, own, partial.BESIDE, own)
     log.info(f"Wrote {output}.")

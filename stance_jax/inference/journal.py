@@ -7,14 +7,15 @@ that does not grow with the table. A share of a job is such a file too.
 import contextlib
 import glob
 import hashlib
+import re
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from stance_jax import cache
-from stance_jax.errors import StanceError
-from stance_jax.log import log
-from stance_jax.records import Share
+from stance_jax.runtime import cache
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import Share
 
 _TABLES = f"CREATE TABLE IF NOT EXISTS job (model TEXT, input TEXT); {cache.SCHEMA} WITHOUT ROWID;"
 
@@ -50,7 +51,7 @@ def _start(database: sqlite3.Connection, model: str, table: str) -> None:
 
 def _share_files(output: Path) -> list[Path]:
     found = output.parent.glob(f"{glob.escape(output.name)}.share-*-of-*")
-    return sorted(path for path in found if path.name.rpartition("-")[2].isdecimal())
+    return sorted(path for path in found if re.search(r"share-\d+-of-\d{1,6}$", path.name))
 
 
 @contextlib.contextmanager
@@ -69,26 +70,46 @@ def _connected(path: Path, output: Path) -> Iterator[sqlite3.Connection]:
         ) from None
 
 
-def _require_gatherable(share: Path, output: Path, model: str) -> None:
+def _require_same_job(share: Path, output: Path, model: str, table: str | None) -> None:
     with _connected(share, output) as database:
         database.executescript(_TABLES)  # It may have been killed before it had any.
-        if database.execute("SELECT 1 FROM job WHERE model != ?", (model,)).fetchone():
-            raise StanceError(
-                f"{share} was labelled with another model, other labels or other flags. Gather "
-                "with the command that made it, less --share, or delete it."
-            )
+        before = database.execute("SELECT model, input FROM job").fetchone()
+    if before and before[0] != model:
+        raise StanceError(
+            f"{share} was labelled with another model, other labels or another --max_length. Use "
+            "the flags that made it, or delete it."
+        )
+    if before and table not in (None, before[1]):
+        raise StanceError(
+            f"{share} was made from another input, target or column. Use the flags that made it. "
+            "If the change is meant, run that share again: it reuses the rows that are the same."
+        )
+
+
+def _report_missing(shares: list[Path]) -> None:
+    found = {(int(p.name.split("-")[-3]), int(p.name.split("-")[-1])) for p in shares}
+    lacking = sorted({(number, of) for _, of in found for number in range(of)} - found)
+    log.info(f"Gathering the shares {', '.join(f'{n}/{of}' for n, of in sorted(found))}.")
+    if lacking:
+        named = ", ".join(f"{number}/{of}" for number, of in lacking[:20])
+        log.warning(f"Shares that are missing, whose rows are labelled now: {named}.")
 
 
 @contextlib.contextmanager
-def opened(output: Path, model: str, table: str) -> Iterator[cache.Rows]:
+def opened(output: Path | None, model: str, table: str) -> Iterator[cache.Rows]:
     """The journal beside `output`, with the rows of any shares. Success removes them all.
 
     `model` and `table` are fingerprints of all that decides the results, and of the input.
     """
+    if output is None:  # Nothing could resume a data frame's job.
+        with contextlib.closing(sqlite3.connect(":memory:")) as database:
+            _start(database, model, table)
+            yield cache.Rows(database)
+        return
     path, shares = output.with_name(f"{output.name}.progress"), _share_files(output)
     path.parent.mkdir(parents=True, exist_ok=True)
     for share in shares:
-        _require_gatherable(share, output, model)
+        _require_same_job(share, output, model, table)
     with _connected(path, output) as database:
         _start(database, model, table)
         for share in shares:
@@ -97,7 +118,7 @@ def opened(output: Path, model: str, table: str) -> Iterator[cache.Rows]:
                 database.execute("INSERT OR IGNORE INTO rows SELECT * FROM share.rows")
             database.execute("DETACH share")
         if shares:
-            log.info(f"Gathering {len(shares)} shares. Rows that they lack are labelled now.")
+            _report_missing(shares)
         yield cache.Rows(database)
     for finished in (path, *shares):
         finished.unlink()
@@ -108,7 +129,9 @@ def of_share(output: Path, model: str, table: str, share: Share) -> Iterator[cac
     """A journal that stays, for `opened` to gather."""
     path = output.with_name(f"{output.name}.share-{share.number}-of-{share.of}")
     path.parent.mkdir(parents=True, exist_ok=True)
+    _require_same_job(path, output, model, None)
     with _connected(path, output) as database:
         _start(database, model, table)
         yield cache.Rows(database)
-    log.info(f"Wrote {path}. Once all shares have ended, run the command without --share.")
+        (count,) = database.execute("SELECT count(*) FROM rows").fetchone()
+    log.info(f"Rows in {path}: {count}. Once all shares have ended, run this without --share.")

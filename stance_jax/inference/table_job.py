@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import operator
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
@@ -12,17 +11,16 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from stance_jax import cache, files
-from stance_jax.data import tables
-from stance_jax.data.columns import Columns
-from stance_jax.data.tables import Row, Table
-from stance_jax.errors import StanceError
+from stance_jax import tables
 from stance_jax.inference import journal
-from stance_jax.inference.loading import FLAGS, Model
-from stance_jax.inference.network import Pending
-from stance_jax.inference.readout import Readout
-from stance_jax.log import log, progress
-from stance_jax.records import OK, Share
+from stance_jax.labels.readout import Readout
+from stance_jax.model import FLAGS, Model
+from stance_jax.runtime import cache, files
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log, progress
+from stance_jax.runtime.records import OK, Pending, Share
+from stance_jax.tables import Row, Table
+from stance_jax.tables.columns import Columns
 
 _DECIMALS = 8
 _MOST_ROWS, _FEWEST_ROWS = 8192, 256
@@ -39,6 +37,7 @@ class Labeller:
     labels: Sequence[str]
     flags: int  # How many things about a row are counted, for `report`.
     settings: Any  # JSON of all that decides the results.
+    columns: Any  # JSON of where in a table it looks.
     window: int  # Rows are sorted by length inside a window, and a kill loses two at most.
     read: Callable[[Row], Cells]
     status: Callable[..., str]
@@ -119,64 +118,61 @@ class _Job:
         self._bar.update(min(rows, self._bar.total - self._bar.n))  # Fractions may add up to more.
 
 
-def run(labeller: Labeller, table: Table, output: Path, share: Share | None) -> None:
+def run(labeller: Labeller, table: Table, output: Path | None, share: Share | None) -> Any:
     """A share only fills its journal. A job with no share gathers those, and writes the table."""
     added: tables.Added = {"prediction": str, **{f"p_{label}": float for label in labeller.labels}}
     added["status"] = str
     tables.check_output(output, table, added)
-    described = output, files.json_digest(labeller.settings), files.file_digest(table.path)
+    digests = (
+        files.json_digest(labeller.settings),
+        files.json_digest([table.digest(), labeller.columns]),
+    )
     with (
-        journal.of_share(*described, share) if share else journal.opened(*described) as done,
+        journal.of_share(output, *digests, share)
+        if share and output
+        else journal.opened(output, *digests) as done,
         progress("predicting", table.row_count, "row", lasting=True) as bar,
     ):
         job = _Job(labeller, table, done, bar)
         if share:
             for _ in job.computed(share):
                 pass
-            return
-        files.remove_drafts(output)  # Of an attempt that was killed; the journal is our lock.
-        tables.write(output, table.source, added, job.labelled())
+            return output
+        if output:
+            files.remove_drafts(output)  # Of an attempt that was killed; the journal is our lock.
+        labelled = tables.deliver(output, table, added, job.labelled())
     tables.report_statuses(job.tally, output)
     labeller.report(job.flag_counts)
+    return labelled
 
 
 def _window_rows(model: Model) -> int:
     if jax.default_backend() != "cpu":
         return _MOST_ROWS
-    weights = sum(weight.size for weight in model.network.weights.values())
+    weights = sum(weight.size for weight in model.params.values())
     return int(np.clip(_CPU_WEIGHTS_TIMES_ROWS / weights, _FEWEST_ROWS, _MOST_ROWS))
 
 
-def label_table(
-    model: Model,
-    readout: Readout,
-    table: Table,
-    columns: Columns,
-    output: Path,
-    out_of_fold: bool,
-    share: Share | None,
-) -> None:
+def labeller(
+    model: Model, readout: Readout, table: Table, columns: Columns, out_of_fold: bool
+) -> Labeller:
     columns = columns.or_as_fitted(table, model.fitted.target_column, model.fitted.target)
     read = columns.reader(table)
     if readout.needs_target and columns.target is not None and not columns.target.strip():
         raise StanceError('This model needs a target. Name one with --target="...".')
 
-    def start(rows: list[Any], on_progress: Callable[[float], object]) -> Pending[tuple[Any, Any]]:
-        pending = model.start_scoring(readout, rows, on_progress, out_of_fold)
-        return lambda: operator.attrgetter("flags", "probabilities")(pending())
-
     log.info(readout.explanation)
     identity = model.pinned or model.identity  # Each host's download has its own file times.
-    settings = [identity, repr(readout), model.network.blueprint.max_length, out_of_fold]
-    labeller = Labeller(
+    settings = [identity, repr(readout), model.task.max_length, out_of_fold]
+    return Labeller(
         labels=readout.labels,
         flags=FLAGS,
         settings=settings,
+        columns=dataclasses.astuple(columns),
         window=_window_rows(model),
         read=read,
         status=readout.status,
-        start=start,
+        start=lambda rows, advance: model.start_scoring(readout, rows, advance, out_of_fold),
         decide=readout.decide,
         report=model.report,
     )
-    run(labeller, table, output, share)

@@ -7,13 +7,15 @@ import jax
 import numpy as np
 from flax import nnx
 
-from stance_jax.models.encoder import EncoderConfig
+from stance_jax.models import draws
+from stance_jax.models.encoders.bert import Encoder, EncoderConfig
 
 
 @dataclass(frozen=True)
 class Architecture:
     """Equal ones share their compiled programs."""
 
+    module: type[nnx.Module]  # Built as module(architecture, rngs).
     encoder: EncoderConfig
     labels: int
     domains: int = 0  # One expert each, and a global one; 0 for no experts at all.
@@ -24,11 +26,17 @@ class Architecture:
     # Where a label's vector is its group's plus an offset: each output's group, as an output.
     groups: tuple[int, ...] = ()
     remat: bool = False  # Whether layers are computed again for the gradient, to save memory.
+    lora_rank: int = 0
+    settings: tuple[tuple[str, Any], ...] = ()  # The task's own keys, for a user's module.
 
     def build(self, rngs: nnx.Rngs) -> nnx.Module:
-        from stance_jax.models import mole, setfit  # Both import this module.
+        return self.module(self, rngs)  # type: ignore[call-arg]
 
-        return (setfit.SetFit if self.sentences else mole.Mole)(self, rngs)
+    def build_encoder(self, rngs: nnx.Rngs) -> Encoder:
+        """As a module's attribute `encoder`, it gets the pretrained weights."""
+        return draws.by_name(
+            Encoder(self.encoder, self.dtype, rngs, self.remat, self.lora_rank), draws.BERT
+        )
 
     def with_groups(self, columns: Any) -> Any:  # [..., L] -> [..., L]
         """Adds to each label's column, of logits or of weights, that of its group."""
@@ -41,4 +49,4 @@ class Architecture:
 class Outputs(NamedTuple):
     logits: jax.Array  # [E, B, L]; the global branch is last
     pooled: jax.Array  # [B, D] of the global branch
-    adversary_logits: jax.Array | None  # [B, datasets]
+    adversary_logits: jax.Array | None = None  # [B, datasets]

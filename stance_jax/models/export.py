@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from stance_jax import files
-from stance_jax.models import weight_names
-from stance_jax.models.encoder import EncoderConfig
+from stance_jax.models.encoders import weight_names
+from stance_jax.models.encoders.bert import EncoderConfig
 from stance_jax.models.params import Params
+from stance_jax.runtime import files
 
 
 def save(folder: Path, config: EncoderConfig, params: Params, labels: Sequence[str]) -> None:

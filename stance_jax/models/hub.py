@@ -8,8 +8,8 @@ from typing import Any
 import huggingface_hub
 import huggingface_hub.utils
 
-from stance_jax import files
-from stance_jax.errors import StanceError, first_line
+from stance_jax.runtime import files
+from stance_jax.runtime.errors import StanceError, first_line
 
 _WEIGHTS = ["model*.safetensors", "model.safetensors.index.json"]
 _ALL_BUT_WEIGHTS = [
@@ -69,10 +69,10 @@ def _download(repository: str, revision: str | None, patterns: list[str]) -> Pat
         )
     except Exception as error:  # The hub client's errors share no base class.
         name = f"{repository}@{revision}" if revision else repository
+        more = ", the revision (a branch, a tag or a commit's whole hash)" if revision else ""
         raise Unavailable(
             f"The model {name!r} is not a folder here, and Hugging Face did not provide it "
-            f"({first_line(error)}). Check the name{', the revision' if revision else ''} and "
-            "the connection."
+            f"({first_line(error)}). Check the name{more} and the connection."
         ) from error
     return Path(folder)
 

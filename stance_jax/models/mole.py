@@ -4,10 +4,11 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from stance_jax.data.packed import Packed
+from stance_jax.models import draws
 from stance_jax.models.architecture import Architecture, Outputs
 from stance_jax.models.dropout import Key, dropout, subkey
-from stance_jax.models.encoder import Encoder, EncoderConfig, Layer
-from stance_jax.models.packed import Packed
+from stance_jax.models.encoders.bert import EncoderConfig, Layer
 from stance_jax.models.reversal import reverse_gradient
 
 
@@ -24,7 +25,7 @@ class Mole(nnx.Module):
     def __init__(self, architecture: Architecture, rngs: nnx.Rngs):
         config, dtype = architecture.encoder, architecture.dtype
         self.architecture = architecture
-        self.encoder = Encoder(config, dtype, rngs, architecture.remat)
+        self.encoder = architecture.build_encoder(rngs)
         if architecture.domains:
             count = architecture.domains + 1
             self.experts = nnx.List(Expert(config, dtype, rngs) for _ in range(count))
@@ -37,6 +38,7 @@ class Mole(nnx.Module):
         )
         if architecture.adversary_classes:
             self.adversary = nnx.Linear(config.width, architecture.adversary_classes, rngs=rngs)
+        draws.by_name(self, draws.BERT)
 
     def __call__(self, packed: Packed, key: Key = None) -> Outputs:
         if self.architecture.domains:

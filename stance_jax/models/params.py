@@ -3,19 +3,20 @@
 import dataclasses
 import functools
 import re
-import zlib
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
 from flax import nnx, traverse_util
 
+from stance_jax.models import draws, lora
 from stance_jax.models.architecture import Architecture
-from stance_jax.models.encoder import EncoderConfig
+from stance_jax.models.encoders.bert import EncoderConfig
+from stance_jax.models.mole import Mole
+from stance_jax.runtime.errors import StanceError
 
 Params = dict[str, Any]
-_INITIAL_DEVIATION = 0.02  # BERT's and RoBERTa's
 
 
 class Buildable(Protocol):
@@ -29,45 +30,57 @@ class Buildable(Protocol):
     def __hash__(self) -> int: ...
 
 
-@functools.cache
-def _skeleton(architecture: Buildable) -> tuple[nnx.GraphDef, dict[tuple, Any]]:
-    graph, state = nnx.split(nnx.eval_shape(lambda: architecture.build(nnx.Rngs(0))))
-    return graph, traverse_util.flatten_dict(nnx.to_pure_dict(state))
+class _Skeleton(NamedTuple):
+    graph: nnx.GraphDef
+    leaves: dict[tuple, Any]
+    schemes: dict[str, str | None]  # By name, as in `draws`.
 
 
 def _name(path: tuple) -> str:
     return ".".join(map(str, path))
 
 
+def _leaves(state: nnx.State) -> dict[tuple, Any]:
+    return traverse_util.flatten_dict(nnx.to_pure_dict(state))
+
+
+@functools.cache
+def _skeleton(architecture: Buildable) -> _Skeleton:
+    graph, state = nnx.split(nnx.eval_shape(lambda: architecture.build(nnx.Rngs(0))))
+    leaves, weights = _leaves(state), dict(nnx.to_flat_state(state))
+    for path, weight in weights.items():
+        if not isinstance(weight, nnx.Param) or leaves[path].dtype != np.float32:
+            raise StanceError(
+                f"The module's {_name(path)} is no float32 nnx.Param, and a run keeps nothing "
+                "else. For dropout, build nnx.Dropout with no rngs, and call it with rngs=key."
+            )
+    return _Skeleton(graph, leaves, {_name(p): draws.scheme_of(w) for p, w in weights.items()})
+
+
 def shapes(architecture: Buildable) -> dict[str, jax.ShapeDtypeStruct]:
-    return {_name(path): leaf for path, leaf in _skeleton(architecture)[1].items()}
+    return {_name(path): leaf for path, leaf in _skeleton(architecture).leaves.items()}
 
 
 def bind(architecture: Buildable, params: Params) -> Any:
-    graph, leaves = _skeleton(architecture)
+    graph, leaves, _ = _skeleton(architecture)
     nested = traverse_util.unflatten_dict({path: params[_name(path)] for path in leaves})
     return nnx.merge(graph, nested)
 
 
 def initialise(architecture: Buildable, seed: int, given: Mapping[str, Any]) -> Params:
-    """Takes the weights that are given, and draws the others: as BERT does, or else as Xavier.
+    """Takes the weights that are given and fit, and draws the others."""
+    like, schemes = shapes(architecture), _skeleton(architecture).schemes
+    weights = {n: given[n] for n in like if n in given and given[n].shape == like[n].shape}
+    for name, leaf in like.items():
+        if name not in weights and (scheme := schemes[name]):
+            weights[name] = draws.draw(scheme, seed, name, leaf.shape)
 
-    A weight's draw follows from the seed and its name, so an ablation starts from the same
-    values as the full model wherever the two overlap.
-    """
+    def by_flax() -> Params:  # Compiled, so that the weights which are not wanted cost nothing.
+        built = _leaves(nnx.state(architecture.build(nnx.Rngs(seed))))
+        return {_name(path): leaf for path, leaf in built.items() if _name(path) not in weights}
 
-    def fresh(name: str, shape: tuple[int, ...]) -> np.ndarray:
-        if len(shape) == 1:
-            return np.full(shape, name.endswith(".scale"), np.float32)
-        has_encoder = isinstance(architecture, Architecture)
-        deviation = _INITIAL_DEVIATION if has_encoder else (2 / sum(shape[-2:])) ** 0.5
-        generator = np.random.default_rng([seed, zlib.crc32(name.encode())])
-        return deviation * generator.standard_normal(shape, np.float32)
-
-    return {
-        name: given[name] if name in given else fresh(name, leaf.shape)
-        for name, leaf in shapes(architecture).items()
-    }
+    weights |= jax.device_get(jax.jit(by_flax)()) if len(weights) < len(like) else {}
+    return {name: weights[name] for name in like}
 
 
 def without_labels(params: Params) -> Params:
@@ -85,9 +98,9 @@ def label_head(architecture: Architecture, params: Params) -> Params:
 
 def global_branch(architecture: Architecture, params: Params) -> tuple[EncoderConfig, Params]:
     """A model's global branch as a plain classifier. MoLE's is an encoder one layer deeper."""
-    config = architecture.encoder
-    if architecture.sentences:  # SetFit's head reads other vectors, so only its encoder serves.
-        return config, without_labels(params)
+    config, params = architecture.encoder, lora.merged(params)
+    if architecture.module is not Mole:  # Its head reads other vectors, so only its encoder serves.
+        return config, {name: w for name, w in params.items() if name.startswith("encoder.")}
     kept = {n: w for n, w in params.items() if n.startswith(("encoder.", "pooler."))}
     kept |= label_head(architecture, params)
     if not architecture.domains:

@@ -10,12 +10,15 @@ import jax
 import numpy as np
 import safetensors
 
-from stance_jax import environment, files
-from stance_jax.errors import StanceError, unknown
-from stance_jax.models import hub, params, weight_names
+from stance_jax.data.tokens import Tokenizer
+from stance_jax.models import hub, params
 from stance_jax.models.architecture import Architecture
-from stance_jax.models.encoder import ACTIVATIONS, EncoderConfig
+from stance_jax.models.encoders import weight_names
+from stance_jax.models.encoders.bert import ACTIVATIONS, EncoderConfig
+from stance_jax.models.mole import Mole
 from stance_jax.models.params import Params
+from stance_jax.runtime import environment, files
+from stance_jax.runtime.errors import StanceError, unknown
 
 # Pre-training heads, index buffers, and the pooler that RoBERTa's classifier does not use.
 _UNUSED = (
@@ -45,6 +48,9 @@ class Pretrained:
     settings: dict[str, Any]  # Its config.json.
     config: EncoderConfig
     max_length: int
+
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.folder, self.config.vocabulary, self.config.token_types)
 
     @property
     def is_classifier(self) -> bool:
@@ -151,6 +157,11 @@ def _some(names: Iterable[str]) -> str:
     return ", ".join(ordered[:4]) + (f" and {len(ordered) - 4} more" if len(ordered) > 4 else "")
 
 
+def classifier(config: EncoderConfig, labels: int) -> Architecture:
+    """What a transformers sequence classifier is here."""
+    return Architecture(Mole, config, max(labels, 1), label_bias=True)
+
+
 def describe(name: str) -> Pretrained:
     source = hub.find(name)
     folder = _encoder_folder(source.folder)
@@ -189,7 +200,7 @@ def load(model: Pretrained) -> Weights:
             f"{_some(spare)}. Check that both belong to one encoder or sequence classifier."
         )
 
-    expected = params.shapes(Architecture(config, max(len(labels), 1), label_bias=True))
+    expected = params.shapes(classifier(config, len(labels)))
     loaded = {}
     for ours, theirs in names.items():
         loaded[ours] = tensors.read(theirs, weight_names.is_transposed(ours))

@@ -6,12 +6,16 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from stance_jax import config as config_lib
 from stance_jax.data.catalog import Choice
 from stance_jax.data.spec import PUBLISHED
+from stance_jax.runtime import keys
+from stance_jax.runtime.records import split_names
 from stance_jax.studies import paper
+from stance_jax.studies.study import overrides
 
 NOT_MEASURED = "not measured"
+Scores = Sequence[Mapping[str, Any]]
+Axis = Iterable[tuple[str, dict[str, Any]]]  # Titles, each with the keywords of its cells.
 
 
 def _cell(value: Any) -> str:
@@ -54,30 +58,54 @@ def distinct(scores: Iterable[Mapping[str, Any]], key: str) -> list[Any]:
     return list(dict.fromkeys(score[key] for score in scores))
 
 
-def by_system(scores: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> str:
-    """A row a system and a column a key. The paper's figure has no spread."""
+def pivot(scores: Scores, rows: Axis, columns: Axis, corner: str = "system") -> str:
+    """Every table of scores. A cell is `measured` with its row's keywords and its column's.
 
-    def cell(system: str, key: str) -> str:
-        own = [score for score in scores if score["system"] == system]
-        return measured(own[:1] if key == "paper" else own, key=key, absent="-")
+    With `paper=FIGURE` it holds the paper's figure instead, and with `beside=True` both.
+    """
 
-    header = ["system", *(key.replace("macro_f1", "macro-F1").replace("_", " ") for key in keys)]
-    return table(header, [[s, *(cell(s, key) for key in keys)] for s in distinct(scores, "system")])
+    def cell(
+        paper: str = "", beside: bool = False, is_published: bool = True, **wanted: Any
+    ) -> str:
+        if paper:
+            return papers(paper, wanted["datasets"]) if is_published else "-"
+        theirs = papers(wanted["system"], wanted["datasets"]) if beside else "-"
+        return measured(scores, **wanted) + ("" if theirs == "-" else f" ({theirs})")
+
+    columns = list(columns)
+    body = [[name, *(cell(**row | column) for _, column in columns)] for name, row in rows]
+    return table([corner, *(title for title, _ in columns)], body)
 
 
-def score_table(scores: Sequence[Mapping[str, Any]]) -> str:
+def by_system(scores: Scores, columns: Axis) -> str:
+    return pivot(scores, [(name, {"system": name}) for name in distinct(scores, "system")], columns)
+
+
+def over(datasets: Mapping[str, Sequence[str]], **wanted: Any) -> Axis:
+    """An axis of means, each over some datasets."""
+    return [(title, {"datasets": names, **wanted}) for title, names in datasets.items()]
+
+
+def score_table(scores: Scores) -> str:
     """A row a dataset, with the paper's figure beside each of ours; then means of the same rows."""
     systems, seeds, datasets = (distinct(scores, key) for key in ("system", "seed", "dataset"))
     rows = {dataset: [dataset] for dataset in datasets} | {"**mean**": datasets}
     if "rumor" in datasets and len(datasets) > 1:
         rows["mean without rumor"] = [dataset for dataset in datasets if dataset != "rumor"]
-    header = ["dataset", *(name for system in systems for name in (system, "paper"))]
-    body = [
-        [name, *(c for s in systems for c in (measured(scores, some, system=s), papers(s, some)))]
-        for name, some in rows.items()
-    ]
+    columns = [one for s in systems for one in ((s, {"system": s}), ("paper", {"paper": s}))]
     spread = ", as mean ± standard deviation" if len(seeds) > 1 else ""
-    return f"Test macro-F1{spread}. Seeds: {', '.join(map(str, seeds))}.\n\n{table(header, body)}"
+    title = f"Test macro-F1{spread}. Seeds: {', '.join(map(str, seeds))}."
+    return f"{title}\n\n{pivot(scores, over(rows), columns, 'dataset')}"
+
+
+def quoted(prefix: str, columns: Sequence[str]) -> str:
+    """The paper's rows whose names start so, as far as they have a figure in these columns."""
+    rows = [
+        [name, *(f"{row[column]:.2f}" if column in row else "-" for column in columns)]
+        for name, row in paper.starting_with(prefix).items()
+        if row.keys() & {*columns}
+    ]
+    return table(["the paper", *columns], rows)
 
 
 def conditions(config: ConfigDict, datasets: Sequence[Choice]) -> str:
@@ -89,9 +117,9 @@ def conditions(config: ConfigDict, datasets: Sequence[Choice]) -> str:
             notes.append(f"{choice.spec.name} uses its {choice.variant} form{differs}.")
         if choice.spec.caveat:
             notes.append(f"{choice.spec.name}: {choice.spec.caveat}.")
-    for key, value in config_lib.changed_from(
-        config_lib.get_config(config.study.name), config
-    ).items():
-        if key not in config_lib.OPERATIONAL | {"data.datasets", "seed"}:
-            notes.append(f"`{key}` is `{value}` throughout, which is not the paper's setting.")
+    for key, value in overrides(config).items():
+        if not keys.is_operational(key) and key not in ("data.datasets", "seed"):
+            is_its_own = key in split_names(config.study.get("fixed", ""))
+            differs = "" if is_its_own else ", which is not the paper's setting"
+            notes.append(f"`{key}` is `{value}` throughout{differs}.")
     return "## Conditions\n\n" + "\n".join(f"- {note}" for note in notes)

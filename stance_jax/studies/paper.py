@@ -1,4 +1,4 @@
-"""The papers' published figures, each paper's in a CSV file beside this one."""
+"""The papers' published figures, each paper's in a CSV file beside its studies."""
 
 import csv
 import functools
@@ -8,7 +8,7 @@ from pathlib import Path
 @functools.cache
 def _figures() -> dict[str, dict[str, float]]:
     figures = {}
-    for path in Path(__file__).parent.glob("*.csv"):
+    for path in Path(__file__).parent.glob("*/published.csv"):
         for row in csv.DictReader(path.read_text(encoding="utf-8").splitlines()):
             name = row.pop("figure")
             figures[name] = {dataset: float(value) for dataset, value in row.items() if value}

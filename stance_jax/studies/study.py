@@ -12,17 +12,19 @@ import filelock
 import numpy as np
 from ml_collections import ConfigDict
 
-from stance_jax import checkpoint, files
 from stance_jax import config as config_lib
 from stance_jax.data import shots
 from stance_jax.data.catalog import Choice
 from stance_jax.data.store import DataStore
-from stance_jax.errors import StanceError, unknown
 from stance_jax.inference.evaluation import open_name_vectors
-from stance_jax.inference.meanings import plain_name
-from stance_jax.log import log
-from stance_jax.prompting.server import Server
-from stance_jax.records import Example, split_names
+from stance_jax.labels.meanings import plain_name
+from stance_jax.llm.server import Server
+from stance_jax.loading import open_model
+from stance_jax.model import Model
+from stance_jax.runtime import checkpoint, files, keys
+from stance_jax.runtime.errors import StanceError, unknown
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import Example, split_names
 from stance_jax.training.recipe import train
 
 # Where a recipe sets one of these, that makes it the system it is, and no override undoes it.
@@ -52,6 +54,14 @@ class Job(NamedTuple):
 
 class ShareDone(Exception):
     """A worker has computed its share, and the report is left to the run that gathers."""
+
+
+def overrides(config: ConfigDict) -> dict[str, Any]:
+    """The recipe keys that the user has set for every run of a study, with their values."""
+    own = config_lib.with_task(config_lib.get_config(config.study.name), config.task.name)
+    own.task.name = config_lib.get_config(config.study.name).task.name
+    fixed = {key: config[key] for key in split_names(config.study.get("fixed", ""))}
+    return config_lib.changed_from(own, config) | fixed
 
 
 def selection(config: ConfigDict, key: str, known: Iterable[str]) -> list[str]:
@@ -155,10 +165,18 @@ class Study:
         """A named recipe, with whatever the user changed in the study, and then `changes`."""
         recipe = config_lib.get_config(name)
         own = config_lib.changed_from(config_lib.defaults(), recipe).keys() & _DEFINING_KEYS
-        wishes = config_lib.changed_from(config_lib.get_config(self.config.study.name), self.config)
-        wishes = {key: value for key, value in wishes.items() if key not in own}
-        recipe.update_from_flattened_dict(wishes | {**changes})
-        return recipe
+        wishes = {key: value for key, value in overrides(self.config).items() if key not in own}
+        recipe = config_lib.with_task(
+            recipe, (wishes | {**changes}).get("task.name", recipe.task.name)
+        )
+        # A user's task has keys that a recipe with a task of its own has no use for.
+        present = dict(keys.flatten(recipe))
+        return config_lib.changed(
+            recipe, {k: v for k, v in wishes.items() if k in present} | {**changes}
+        )
+
+    def open(self, run: Path) -> Model:
+        return open_model(run, task=self.config.task.name)
 
     def trained(self, name: str, recipe: ConfigDict) -> Path:
         """The run's folder. Once it is finished only its best weights are kept, to save disk."""

@@ -5,13 +5,13 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stance_jax import metrics
 from stance_jax.data.catalog import Choice
-from stance_jax.errors import StanceError, unknown
-from stance_jax.inference import evaluation, name_vectors
-from stance_jax.inference.loading import locate, open_model
-from stance_jax.inference.network import Network
-from stance_jax.records import Example, split_names
+from stance_jax.inference import evaluation
+from stance_jax.loading import open_model
+from stance_jax.model import Model
+from stance_jax.runtime import metrics, runs
+from stance_jax.runtime.errors import StanceError, unknown
+from stance_jax.runtime.records import Example, split_names
 from stance_jax.studies import markdown, paper
 from stance_jax.studies.study import Job, Outcome, Study, entry, seeds, selection
 from stance_jax.training import averaging
@@ -44,40 +44,41 @@ def _folds(study: Study) -> list[Fold]:
 
 
 def reports(
-    network: Network, choice: Choice, rows: Sequence[Example], is_held_out: bool
+    model: Model, choice: Choice, rows: Sequence[Example], is_held_out: bool
 ) -> dict[str, dict[str, Any]]:
     """The plain scores, and for a held-out dataset also those with balancing."""
-    vectors = name_vectors.from_encoder(network)
-    readout, _ = evaluation.readout_for(network, choice.spec.label_set, "weak", vectors)
-    probabilities = readout.probabilities(evaluation.log_probs(network, readout, rows, choice.name))
+    space, label_set = model.task.labels, choice.spec.label_set
+    readout, _ = evaluation.readout_for(space, label_set, "weak", model.name_vectors)
+    probabilities = readout.probabilities(readout.of_examples(model.scorer, rows, choice.name))
     variants = {"": probabilities}
     if is_held_out:  # Divides out how much the model likes each label on these unlabelled texts.
         variants[BALANCED] = probabilities / (probabilities.mean(0) + 1e-12)
-    gold, labels = [row.label for row in rows], readout.labels
     return {
-        mark: metrics.report(metrics.confusion(gold, readout.decide(p), labels), labels)
+        mark: metrics.report(readout.confusion(p, rows), readout.labels)
         for mark, p in variants.items()
     }
 
 
 def _run(study: Study, system: str, fold: Fold, seed: int) -> dict[str, dict[str, Any]]:
-    seen = ",".join(choice.name for choice in study.datasets if choice not in fold)
+    seen = ",".join(choice.source for choice in study.datasets if choice not in fold)
     name = "universal" if system == UNTRAINED else system.removesuffix(_AVERAGED)
     recipe = study.recipe(name, {"seed": seed, "data.datasets": seen})
     if system == UNTRAINED:
         model = open_model(recipe.model.encoder, recipe.data.max_length)
         model.require_classifier()
-        network = model.network
     else:
         without = "+".join(choice.spec.name for choice in fold) or _NOTHING
-        trained = locate(study.trained(f"{name}/without_{without}/seed{seed}", recipe))
-        network = trained.open().network if system == name else averaging.with_start(trained)
+        trained = study.trained(f"{name}/without_{without}/seed{seed}", recipe)
+        if system == name:
+            model = study.open(trained)
+        else:
+            model = averaging.with_start(runs.require(trained, "averaged"), recipe.task.name)
     found = {}
     for choice in fold or study.datasets:
         rows = study.read(choice, study.config.study.split)
         found[choice.name] = {
             mark: report | {"encoder": recipe.model.encoder}
-            for mark, report in reports(network, choice, rows, bool(fold)).items()
+            for mark, report in reports(model, choice, rows, bool(fold)).items()
         }
     return found
 
@@ -90,22 +91,18 @@ def table(scores: Sequence[Mapping[str, Any]], setting: str) -> str:
     published = [*dict.fromkeys(s["dataset"] for s in own if s["variant"] == "published")]
     mended = [*dict.fromkeys(s["dataset"] for s in own if s["variant"] != "published")]
     columns = {name: [name] for name in published} | ({"mean": published} if published else {})
-    groups = [*columns.values(), *([name] for name in mended)]
-    rows = [
-        [system, *(markdown.measured(own, names, system=system) for names in groups)]
-        for system in markdown.distinct(own, "system")
-    ]
+    unpublished = markdown.over({f"{name}, mended": [name] for name in mended}, is_published=False)
+    rows = [(system, {"system": system}) for system in markdown.distinct(own, "system")]
     if paper.published(theirs := _PAPERS_SYSTEM[setting]).keys() >= {*published}:
-        cells = [markdown.papers(theirs, names) for names in columns.values()]
-        rows.append(["the paper's MoLE", *cells, *["-"] * len(mended)])
-    return markdown.table(["system", *columns, *(f"{name}, mended" for name in mended)], rows)
+        rows.append(("the paper's MoLE", {"paper": theirs}))
+    return markdown.pivot(own, rows, [*markdown.over(columns), *unpublished])
 
 
 def run(study: Study) -> Outcome:
     config, split = study.config, study.config.study.split
     if split not in ("dev", "test"):
         raise unknown("study.split", split, ("dev", "test"))
-    runs = list(
+    planned = list(
         itertools.product(selection(config, "systems", SYSTEMS), _folds(study), seeds(config))
     )
     jobs = [
@@ -114,11 +111,11 @@ def run(study: Study) -> Outcome:
             functools.partial(_run, study, system, fold, seed),
             group=[system.removesuffix(_AVERAGED), [c.name for c in fold], seed],
         )
-        for system, fold, seed in runs
+        for system, fold, seed in planned
     ]
     scores = [
         entry(system + mark, choice, seed, score) | {"setting": HELD_OUT if fold else IN_DOMAIN}
-        for (system, fold, seed), found in zip(runs, study.gather(jobs), strict=True)
+        for (system, fold, seed), found in zip(planned, study.gather(jobs), strict=True)
         for choice in fold or study.datasets
         for mark, score in found[choice.name].items()
     ]

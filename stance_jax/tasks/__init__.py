@@ -1,1 +1,1 @@
-"""What a model learns: its features, its outputs and its loss."""
+"""What a model learns. `base` is the public Task, and each other task has a file."""

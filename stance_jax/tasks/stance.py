@@ -1,178 +1,299 @@
 """Stance classification over several datasets, each with labels of its own."""
 
+import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import nnx
+from ml_collections import ConfigDict
 
+from stance_jax.data import batches, catalog, pipeline
 from stance_jax.data.pipeline import Batch
-from stance_jax.errors import StanceError
+from stance_jax.data.store import DataStore
+from stance_jax.data.tokens import Tokenizer, Tokens
+from stance_jax.labels.readout import LogProbs, Readout
+from stance_jax.labels.space import LabelSpace
+from stance_jax.labels.wording import fill, require_placeholder
+from stance_jax.models import forward, params
 from stance_jax.models.architecture import Architecture, Outputs
-from stance_jax.models.attention import MASKED
-from stance_jax.models.dropout import Key
-from stance_jax.models.encoder import EncoderConfig
+from stance_jax.models.encoders.bert import EncoderConfig
+from stance_jax.models.forward import Placed
+from stance_jax.models.mixture import branch_log_probs, cross_entropy, mix
 from stance_jax.models.mole import Mole
-from stance_jax.records import GROUPS, NLI, SAME_SIDE, LabelSet
-from stance_jax.tasks.wording import require_placeholder
+from stance_jax.models.params import Params
+from stance_jax.runtime import compilation, files, metrics, sharding
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.keys import Key
+from stance_jax.runtime.records import Dataset, LabelSet, Pending, Progress, inputs_of
+from stance_jax.runtime.runs import Run
+from stance_jax.tasks.base import Task, Terms, own_settings
+from stance_jax.tasks.start import Start
+
+_ACCELERATOR_STEPS_PER_SHAPE = 200
+_CPU_WORK_PER_SHAPE = 60 * 16 * 768**2  # Sixty steps of 16 examples, on a base-sized encoder.
 
 
-def branch_log_probs(logits: jax.Array, mask: jax.Array) -> jax.Array:  # [E, B, L]
-    return jax.nn.log_softmax(jnp.where(mask, logits, MASKED))
+class StanceTask(Task):
+    """MoLE, or the plain classifier that is left without its experts.
 
+    Override `terms` for another loss, `module` for another model, `read_datasets` for other data
+    and `features` for more that the loss should know of each example.
+    """
 
-def mix(log_probs: jax.Array) -> jax.Array:  # [E, B, L] -> [B, L]
-    """The mean of the probabilities (eq. 1). With averaged logits one expert could veto."""
-    return jax.nn.logsumexp(log_probs, axis=0) - np.log(len(log_probs))
+    keys: ClassVar[Mapping[str, Any]] = {
+        "model.fallback_encoder": "",
+        "model.experts": True,
+        "model.head": Key("label_embeddings", choices=("label_embeddings", "per_dataset")),
+        "model.attention_dropout": True,
+        "model.lora_rank": Key(0, 0),
+        "mixture_weight": Key(0.5, 0, 1),  # lambda, Hardalov et al., eq. 7
+        "adversary_weight": Key(0.01, 0),  # gamma, eq. 7
+        "grouped_labels": False,
+        "group_vectors": False,
+        "label_prior": False,
+        "target_template": "{target}",
+        "train.batch_by": Key("domain", choices=("domain", "dataset", "mixed", "square_root")),
+    }
+    module: ClassVar[type[nnx.Module]] = Mole
+    architecture: Architecture
+    dataset_names: Sequence[str] = ()  # As `evaluate` finds them again.
+    _given: Params
 
+    def __init__(
+        self,
+        config: ConfigDict | Mapping[str, Any],
+        label_sets: Sequence[LabelSet],
+        encoder: EncoderConfig,
+        tokenizer: Tokenizer,
+        base_model: str = "",
+    ):
+        super().__init__(config)
+        compilation.enable_cache()
+        own, self.max_length = self.config.task, self.config.data.max_length
+        if not 8 <= self.max_length <= encoder.max_length:
+            raise StanceError(
+                f"max_length is {self.max_length}, but this encoder reads from 8 to "
+                f"{encoder.max_length} tokens."
+            )
+        if own.group_vectors and own.grouped_labels:
+            raise StanceError(
+                "task.group_vectors goes with neither SetFit nor task.grouped_labels."
+            )
+        if not self.config.model.attention_dropout:
+            encoder = dataclasses.replace(encoder, attention_dropout=0.0)
+        self.tokenizer, self.base_model = tokenizer, base_model
+        self.labels = LabelSpace(
+            tuple(label_sets), own.target_template, own.grouped_labels, own.group_vectors
+        )
+        if own.target_template or self.labels.compares_pairs:  # Otherwise the text stands alone.
+            require_placeholder(own.target_template, "task.target_template")
+        self.architecture = self._architecture(encoder)
+        self._origin: dict[str, Any] = {}
 
-def cross_entropy(log_probs: jax.Array, label: jax.Array) -> jax.Array:  # [B, L], [B] -> [B]
-    return -jnp.take_along_axis(log_probs, label[:, None], axis=1)[:, 0]
+    @classmethod
+    def from_config(cls, config: ConfigDict, saved: Run | None) -> Self:
+        store, choices = DataStore.of(config), []
+        if config.data.datasets:
+            catalog.require_compatible(config.data.datasets)
+            choices = list(store.prepare(config.data.datasets))
+        named = [store.dataset(choice, config.data) for choice in choices]
+        datasets = cls.read_datasets(config, list(named))
+        if not datasets:
+            raise StanceError("No dataset was named. Give names with commas between, or 'all'.")
+        task = cls.on(config, datasets, saved or Start.of_recipe(config, cls))
+        task.fingerprints = {choice.name: store.fingerprint(choice) for choice in choices}
+        if datasets != named:
+            task.fingerprints = {
+                **task.fingerprints,
+                "its task": files.json_digest([[d.train, d.dev] for d in datasets]),
+            }
+        task.dataset_names = [choice.source for choice in choices]
+        return task
 
+    @classmethod
+    def read_datasets(cls, config: ConfigDict, named: list[Dataset]) -> list[Dataset]:
+        """The datasets to train on, given those that `data.datasets` names."""
+        return named
 
-@dataclass(frozen=True)
-class StanceLoss:
-    """Eq. 7 of Hardalov et al. Returns per-example terms; the loop minimises "loss"."""
+    @classmethod
+    def on(cls, config: ConfigDict, datasets: Sequence[Dataset], start: Start | Run) -> Self:
+        """Ready to train. From a saved step it needs nothing of the model that it started from."""
+        if isinstance(start, Run):
+            stored = start.manifest
+            task = cls.from_manifest({**stored, "config": config})
+            name, wide_rows = (
+                stored.get("started_from", config.model.encoder),
+                stored.get("wide_rows"),
+            )
+        else:
+            label_sets = [dataset.label_set for dataset in datasets]
+            start = start.for_experts(config.model.experts)
+            task = cls(config, label_sets, start.encoder, start.tokenizer, start.base_model)
+            task._given, name, wide_rows = start.given(task.labels), start.name, True
+        # Dropout masks follow the rows' width, so a run keeps the rule that it began with.
+        task._origin = {"started_from": name, "wide_rows": bool(wide_rows)}
+        task.use(datasets)
+        return task
 
-    mixture_weight: float
-    adversary_weight: float
+    @classmethod
+    def from_manifest(cls, manifest: Mapping[str, Any]) -> Self:
+        encoder = EncoderConfig(**manifest["encoder"])
+        tokenizer = Tokenizer.from_files(
+            manifest["tokenizer"], encoder.vocabulary, encoder.token_types
+        )
+        label_sets = [LabelSet.from_dict(stored) for stored in manifest["label_sets"]]
+        task = cls(
+            manifest["config"], label_sets, encoder, tokenizer, manifest.get("base_model", "")
+        )
+        task.dataset_names = manifest["datasets"]
+        return task
 
-    def __call__(self, model: Mole, batch: Batch, key: Key) -> dict[str, jax.Array]:
-        return self.terms(model.architecture, model(batch.packed, key), batch.features)
+    def manifest(self) -> dict[str, Any]:
+        return super().manifest() | {
+            "base_model": self.base_model,
+            "datasets": list(self.dataset_names),
+            "encoder": dataclasses.asdict(self.architecture.encoder),
+            "label_sets": [dataclasses.asdict(label_set) for label_set in self.labels.label_sets],
+            "tokenizer": self.tokenizer.to_files(),
+            **self._origin,
+        }
 
-    def terms(
-        self, architecture: Architecture, outputs: Outputs, features: Mapping[str, jax.Array]
-    ) -> dict[str, jax.Array]:
+    def first_weights(self) -> Params:
+        """It hands the starting model's weights over, so that they can be freed."""
+        return params.initialise(self.architecture, self.config.seed, vars(self).pop("_given"))
+
+    def _architecture(self, encoder: EncoderConfig) -> Architecture:
+        config, labels = self.config, self.labels
+        is_ours = self.module.__module__.startswith("stance_jax.")  # Which read no settings.
+        return Architecture(
+            module=self.module,
+            encoder=encoder,
+            labels=len(labels.outputs) or 1,
+            domains=len(labels.domains) if config.model.experts else 0,
+            adversary_classes=len(labels.label_sets) if config.task.adversary_weight else 0,
+            label_bias=config.model.head == "per_dataset",
+            dtype=sharding.compute_dtype(config.model.dtype),
+            groups=labels.group_outputs,
+            remat=config.train.remat,
+            lora_rank=config.model.lora_rank,
+            settings=() if is_ours else own_settings(config),
+        )
+
+    def use(self, datasets: Sequence[Dataset], turns_per_example: int = 1) -> None:
+        self.datasets, settings = datasets, self.config.train
+        self._texts, targets = inputs_of(e for dataset in datasets for e in dataset.train)
+        self._seconds = [fill(self.labels.template, target) for target in targets]
+        parts = [self.features(dataset) for dataset in datasets]
+        self._features = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        by = "dataset" if settings.batch_by == "square_root" else settings.batch_by
+        pools = np.zeros(len(self._texts)) if by == "mixed" else self._features[by]
+        plan = batches.BlendedPlan if settings.batch_by == "square_root" else batches.BatchPlan
+        self.plan = plan(np.repeat(pools, turns_per_example), settings.batch_size, self.config.seed)
+
+    def features(self, dataset: Dataset) -> dict[str, np.ndarray]:
+        """What the loss knows of each of a dataset's training examples, besides its tokens."""
+        label_set, count, space = dataset.label_set, len(dataset.train), self.labels
+        outputs = dict(zip(label_set.labels, space.outputs_of(label_set), strict=True))
+        mask = np.isin(np.arange(len(space.outputs)), list(outputs.values()))
+        chosen = np.array([outputs[example.label] for example in dataset.train], np.int32)
+        counts = np.bincount(chosen, minlength=len(mask)) + 1
+        log_prior = np.tile(np.log(counts / counts[mask].sum(), dtype=np.float32), (count, 1))
+        return {
+            **({"log_prior": log_prior} if self.config.task.label_prior else {}),
+            "label": chosen,
+            "label_mask": np.tile(mask, (count, 1)),
+            "dataset": np.full(count, space.label_sets.index(label_set), np.int32),
+            "domain": np.full(count, space.domains.index(label_set.domain), np.int32),
+        }
+
+    def batches(self, start: int) -> Iterator[Batch]:
+        return self._feed(start, self.encode(self._texts, self._seconds), self._features)
+
+    def _planned(self, start: int) -> Iterator[np.ndarray]:
+        """The sequences of each batch."""
+        return self.plan.batches(start, self.total_steps)
+
+    def _shapes_worth_compiling(self) -> int:
+        """Each further batch shape saves padding, and has to earn back its compilation."""
+        if jax.default_backend() != "cpu":
+            return 1 + self.total_steps // _ACCELERATOR_STEPS_PER_SHAPE
+        work = self.total_steps * self.plan.batch_size * self.architecture.encoder.width**2
+        return 1 + int(work / _CPU_WORK_PER_SHAPE)
+
+    def _feed(
+        self, start: int, tokens: Tokens, features: Mapping[str, np.ndarray], texts: int = 1
+    ) -> Iterator[Batch]:
+        layouts = batches.training_layouts(
+            self._planned,
+            start,
+            tokens,
+            self.plan.batch_size,
+            self.placement.data_size,
+            texts,
+            self.config.train.accumulate,
+            self._shapes_worth_compiling(),
+            self._origin.get("wide_rows", True),
+        )
+        shares = map(sharding.own_share, layouts)
+        return pipeline.batches(shares, tokens, features, self.config.data.tf_data)
+
+    def loss(self, model: Any, batch: Batch, key: jax.Array) -> Terms:
+        return self.terms(model(batch.packed, key), batch)
+
+    def terms(self, outputs: Outputs, batch: Batch) -> Terms:
+        """Eq. 7 of Hardalov et al."""
+        features, weights = batch.features, self.config.task
         # With the prior added in training, the logits themselves are those of balanced labels.
         prior, mask = features.get("log_prior", 0.0), features["label_mask"]
         log_probs = branch_log_probs(outputs.logits + prior, mask)
         loss = cross_entropy(mix(log_probs), features["label"])
         terms = {}
-        if architecture.domains:
+        if len(log_probs) > 1:
             own = jnp.take_along_axis(log_probs, features["domain"][None, :, None], axis=0)[0]
             terms = {"mixture": loss, "expert": cross_entropy(own, features["label"])}
-            loss = self.mixture_weight * loss + (1 - self.mixture_weight) * terms["expert"]
-        if groups := architecture.groups:  # What a label that was never seen will rely on.
+            loss = weights.mixture_weight * loss + (1 - weights.mixture_weight) * terms["expert"]
+        if groups := self.architecture.groups:  # What a label that was never seen will rely on.
             by_group = mix(branch_log_probs(outputs.logits[..., np.array(groups)] + prior, mask))
             terms["group"] = cross_entropy(by_group, features["label"])
             loss = (loss + terms["group"]) / 2
         if outputs.adversary_logits is not None:
             guesses = jax.nn.log_softmax(outputs.adversary_logits)
             terms["adversary"] = cross_entropy(guesses, features["dataset"])
-            loss += self.adversary_weight * terms["adversary"]
+            loss += weights.adversary_weight * terms["adversary"]
         return {"loss": loss, **terms}
 
-
-class Output(NamedTuple):
-    """One row of the label matrix."""
-
-    dataset: str  # Empty for a group that the datasets share.
-    label: str
-    group: str
-
-    @property
-    def name(self) -> str:
-        return f"{self.dataset}__{self.label}" if self.dataset else self.label
-
-
-@dataclass(frozen=True)
-class StanceTask:
-    """Built from a config and label sets alone, so that restoring a run needs no data."""
-
-    label_sets: tuple[LabelSet, ...]
-    experts: bool
-    label_bias: bool
-    grouped_labels: bool
-    group_vectors: bool
-    label_prior: bool
-    sentences: int  # As in `Architecture`.
-    loss: StanceLoss
-    template: str  # How a target is written out for the model.
-
-    @classmethod
-    def from_config(cls, config: Mapping[str, Any], label_sets: Sequence[LabelSet]) -> "StanceTask":
-        task = config["task"]
-        is_setfit = task["name"] == "setfit"
-        is_pairs = any(label_set.domain == SAME_SIDE for label_set in label_sets)
-        template = task["target_template"]
-        if is_setfit and (config["model"]["experts"] or task["adversary_weight"]):
-            raise StanceError("SetFit has no experts or adversary. Start from pro_con_setfit.")
-        if task["group_vectors"] and (is_setfit or task["grouped_labels"]):
-            raise StanceError(
-                "task.group_vectors goes with neither SetFit nor task.grouped_labels."
+    def score(self, weights: Params) -> dict[str, float]:
+        placed = Placed(self.architecture, weights, self.placement)
+        scorer, scores = functools.partial(self.start_log_probs, placed), {}
+        for dataset in self.datasets:
+            readout, name = (
+                Readout.own_labels(self.labels, dataset.label_set),
+                dataset.label_set.dataset,
             )
-        if template or is_pairs:  # Otherwise the text stands alone.
-            require_placeholder(template, "task.target_template")
-        return cls(
-            label_sets=tuple(label_sets),
-            experts=config["model"]["experts"],
-            label_bias=config["model"]["head"] == "per_dataset",
-            grouped_labels=task["grouped_labels"],
-            group_vectors=task["group_vectors"],
-            label_prior=task["label_prior"],
-            sentences=is_setfit * (2 if is_pairs and task["pair_input"] == "apart" else 1),
-            loss=StanceLoss(task["mixture_weight"], task["adversary_weight"]),
-            template=template,
-        )
+            probabilities = readout.probabilities(readout.of_examples(scorer, dataset.dev, name))
+            scores[name] = float(metrics.macro_f1(readout.confusion(probabilities, dataset.dev)))
+        return scores
 
-    @functools.cached_property
-    def domains(self) -> list[str]:
-        return sorted({label_set.domain for label_set in self.label_sets})
+    def encode(
+        self, texts: Sequence[str], targets: Sequence[str], keep_target: bool = False
+    ) -> Tokens:
+        return self.tokenizer.encode(texts, targets, self.max_length, keep_target)
 
-    @property
-    def is_nli(self) -> bool:
-        return self.domains == [NLI] and len(self.label_sets) == 1
-
-    @property
-    def compares_pairs(self) -> bool:
-        return SAME_SIDE in self.domains
-
-    @functools.cached_property
-    def outputs(self) -> list[Output]:
-        groups = [Output("", group, group) for group in GROUPS]
-        if self.grouped_labels:
-            return groups
-        own = [
-            Output(label_set.dataset, label, group)
-            for label_set in self.label_sets
-            for label, group in zip(label_set.labels, label_set.groups, strict=True)
-        ]
-        return own + groups if self.group_vectors else own
-
-    def outputs_of(self, label_set: LabelSet) -> list[int]:
-        """The output that stands for each of a training dataset's labels."""
-        if self.grouped_labels:
-            return [GROUPS.index(group) for group in label_set.groups]
-        return [i for i, output in enumerate(self.outputs) if output.dataset == label_set.dataset]
-
-    def architecture(self, encoder: EncoderConfig, dtype: str) -> Architecture:
-        shared = {output.group: i for i, output in enumerate(self.outputs) if not output.dataset}
-        groups = [shared.get(output.group, i) for i, output in enumerate(self.outputs)]
-        return Architecture(
-            encoder=encoder,
-            labels=len(self.outputs) or 1,
-            domains=len(self.domains) if self.experts else 0,
-            adversary_classes=len(self.label_sets) if self.loss.adversary_weight else 0,
-            label_bias=self.label_bias,
-            sentences=self.sentences,
-            dtype=dtype,
-            groups=tuple(groups) if self.group_vectors else (),
-        )
-
-    def features(self, label_set: LabelSet, labels: Sequence[str]) -> dict[str, np.ndarray]:
-        """What the loss needs besides the tokens, for examples of one dataset."""
-        outputs = dict(zip(label_set.labels, self.outputs_of(label_set), strict=True))
-        mask = np.isin(np.arange(len(self.outputs)), list(outputs.values()))
-        chosen = np.array([outputs[label] for label in labels], np.int32)
-        counts = np.bincount(chosen, minlength=len(mask)) + 1
-        log_prior = np.tile(np.log(counts / counts[mask].sum(), dtype=np.float32), (len(labels), 1))
-        return {
-            **({"log_prior": log_prior} if self.label_prior else {}),
-            "label": chosen,
-            "label_mask": np.tile(mask, (len(labels), 1)),
-            "dataset": np.full(len(labels), self.label_sets.index(label_set), np.int32),
-            "domain": np.full(len(labels), self.domains.index(label_set.domain), np.int32),
-        }
+    def start_log_probs(
+        self,
+        placed: Placed,
+        texts: Sequence[str],
+        seconds: Sequence[str],
+        visible: Sequence[int],
+        keep_target: bool,
+        on_progress: Progress,
+    ) -> Pending[LogProbs]:
+        """The [N, L] log-probabilities over the `visible` outputs, and which rows were cut."""
+        tokens = self.encode(texts, seconds, keep_target)
+        mask = np.isin(np.arange(self.architecture.labels), visible)
+        pending = placed.start(forward.log_probs, tokens, mask, on_progress=on_progress)
+        return lambda: (pending(), tokens.was_cut)

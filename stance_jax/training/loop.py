@@ -1,4 +1,4 @@
-"""The one training loop. It is handed its loss and never asks which model it trains."""
+"""The one training loop. It is handed a task, and never asks which model it trains."""
 
 import collections
 import contextlib
@@ -12,13 +12,15 @@ import jax
 from tqdm import tqdm
 
 from stance_jax.data.pipeline import Batch
-from stance_jax.errors import StanceError
-from stance_jax.log import log, progress
 from stance_jax.models.params import Params
-from stance_jax.sharding import REPLICATED
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log, progress
+from stance_jax.runtime.sharding import REPLICATED
+from stance_jax.tasks.base import Task, loss_weights
+from stance_jax.training import optimizer
 from stance_jax.training import step as step_lib
-from stance_jax.training.course import Course
-from stance_jax.training.step import Program, Rates, State, Turn
+from stance_jax.training.optimizer import Rates
+from stance_jax.training.step import Program, State, Turn
 from stance_jax.training.stopping import StopRequest
 
 # How many steps the host may run ahead of the device before it reads their losses.
@@ -57,25 +59,27 @@ class BestInMemory:
 
 
 class Loop:
-    def __init__(self, course: Course, recorder: Recorder | None = None):
-        self._course, self._config, self._recorder = course, course.config, recorder
-        self._program = Program(course.architecture, course.loss, course.placement)
-        self._constants = REPLICATED.place_state(course.constants)
-        self._total = course.total_steps
+    def __init__(self, task: Task, recorder: Recorder | None = None):
+        self._task, self._config, self._recorder = task, task.config, recorder
+        self._program, self._loss_weights = Program.of(task), loss_weights(task.config)
+        self._constants = REPLICATED.place_state(dict(task.constants))
+        self._total = task.total_steps
         self._unread: collections.deque[tuple[int, dict[str, Any]]] = collections.deque()
 
     def run(self, state: State, start: int = 0) -> State:
         """Trains from step `start` to the end. `state` is used up."""
         settings = self._config.train
-        eval_every = settings.eval_every or self._course.steps_per_epoch
+        eval_every = settings.eval_every or self._task.steps_per_epoch
         save_every = settings.checkpoint_every or eval_every
         lead = _LEAD.get(jax.default_backend(), _ACCELERATOR_LEAD)
-        batches, request = self._course.batches(start), StopRequest()
+        batches, request = self._task.batches(start), StopRequest()
         with (
             request if self._recorder and self._recorder.is_lasting else contextlib.nullcontext(),
             progress("training", self._total, "step", start, lasting=True) as bar,
         ):
-            for step, size in enumerate(self._course.batch_sizes(start), start + 1):
+            for step, size in enumerate(
+                map(len, self._task.plan.batches(start, self._total)), start + 1
+            ):
                 parts = list(itertools.islice(batches, settings.accumulate))
                 state = self._advance(state, parts, size, step)
                 is_last = step == self._total
@@ -86,7 +90,7 @@ class Loop:
                 if scores or saves:
                     self._read_losses(bar, leave=1)
                     _require_finite(*self._unread[-1])
-                    state = state._replace(params=self._course.finished(state.params))
+                    state = state._replace(params=self._task.finished(state.params))
                 if scores:
                     self._score_dev(state.params, step)
                 self._read_losses(bar, leave=0 if scores or saves or is_last else lead)
@@ -103,14 +107,14 @@ class Loop:
 
     def _advance(self, state: State, parts: Sequence[Batch], size: int, step: int) -> State:
         settings = self._config.train
-        rate = step_lib.learning_rate(
+        rate = optimizer.learning_rate(
             step - 1, self._total, settings.learning_rate, settings.warmup
         )
         state, values = step_lib.train_step(
             self._program,
             state,
             self._program.placement.place_batch(parts),
-            Turn(self._config.seed, step, size, self._constants),
+            Turn(self._config.seed, step, size, self._constants, self._loss_weights),
             Rates(rate, float(settings.weight_decay), float(settings.clip_norm)),
         )
         self._unread.append((step, values | {"learning_rate": rate}))
@@ -127,7 +131,7 @@ class Loop:
             bar.update()
 
     def _score_dev(self, weights: Params, step: int) -> None:
-        scores = self._course.dev_scores(weights)
+        scores = self._task.score(weights)
         mean = statistics.fmean(scores.values())
         self._unread[-1][1].update(
             {"dev_macro_f1": mean, **{f"dev_macro_f1/{name}": s for name, s in scores.items()}}

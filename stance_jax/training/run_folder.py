@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from stance_jax import checkpoint, compilation, config, environment, files, hosts
-from stance_jax.errors import StanceError
-from stance_jax.inference.loading import RUN_FILE
+from stance_jax import config
 from stance_jax.models.params import Params
-from stance_jax.sharding import Placement
-from stance_jax.training import step as step_lib
-from stance_jax.training.step import State
+from stance_jax.runtime import checkpoint, compilation, environment, files, hosts
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.runs import RUN_FILE, Run
+from stance_jax.training import optimizer
+from stance_jax.training.step import Program, State
 
 METRICS_FILE = "metrics.jsonl"
 _SHARING_SECONDS = 70
@@ -96,10 +96,10 @@ def claim(
             yield
 
 
-def restore_state(step: Path, like: Params, placement: Placement) -> State:
-    manifest = checkpoint.read_manifest(step)
-    weights = checkpoint.restore(step, manifest, "params", like, placement)
-    stored = checkpoint.restore(
-        step, manifest, "optimizer", step_lib.moment_shapes(like), placement
+def restore_state(run: Run, like: Params, program: Program) -> State:
+    skeleton = program.optimizer.fresh(like)
+    weights, stored = (
+        checkpoint.restore(run.step, run.manifest, item, shapes, program.placement)
+        for item, shapes in (("params", like), ("optimizer", optimizer.by_name(skeleton)))
     )
-    return step_lib.state_from(weights, stored)
+    return State(weights, optimizer.from_names(skeleton, stored))

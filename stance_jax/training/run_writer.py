@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from stance_jax import checkpoint, files, hosts
 from stance_jax.models.params import Params
-from stance_jax.training import step as step_lib
+from stance_jax.runtime import checkpoint, files, hosts
+from stance_jax.training import optimizer
 from stance_jax.training.run_folder import METRICS_FILE
 from stance_jax.training.step import State
 
@@ -77,7 +77,7 @@ class RunWriter(contextlib.ExitStack):
             self._logs.flush()
         self._best.wait()  # A run resumed from this step would not score it again.
         self._latest.save(
-            step, self._manifest, params=state.params, optimizer=step_lib.moments(state)
+            step, self._manifest, params=state.params, optimizer=optimizer.by_name(state.optimizer)
         )
         if wait:
             self._latest.wait()

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -11,9 +11,12 @@ import numpy as np
 import optax
 
 from stance_jax.data.pipeline import Batch
-from stance_jax.models import params
-from stance_jax.models.params import Buildable, Params
-from stance_jax.sharding import Placement
+from stance_jax.models.params import Params
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.sharding import Placement
+from stance_jax.tasks.base import Objective, Task
+from stance_jax.training import optimizer as optimizer_lib
+from stance_jax.training.optimizer import Optimizer, Rates
 
 Values = dict[str, jax.Array]
 
@@ -26,17 +29,13 @@ class State(NamedTuple):
 class Program(NamedTuple):
     """What a step is compiled for."""
 
-    architecture: Buildable
-    loss: Callable  # (model, batch, key) -> per-example terms, of which "loss" is minimised
+    objective: Objective
+    optimizer: Optimizer
     placement: Placement
 
-
-class Rates(NamedTuple):
-    """Arguments rather than constants, so that runs which differ only here compile once."""
-
-    learning_rate: float
-    weight_decay: float
-    clip_norm: float
+    @classmethod
+    def of(cls, task: Task) -> "Program":
+        return cls(Objective.of(task), Optimizer.of(task), task.placement)
 
 
 class Turn(NamedTuple):
@@ -46,57 +45,18 @@ class Turn(NamedTuple):
     step: int
     examples: int  # The real ones, over all hosts and all parts of the batch.
     constants: Mapping[str, Any]  # Features that every example shares, such as a graph.
+    loss_weights: Mapping[str, float]
 
 
-def learning_rate(step: int, total: int, peak: float, warmup: float) -> float:
-    """Linear warm-up and decay, for steps counted from 0. No step is wasted on a rate of 0."""
-    rising = round(total * warmup)
-    if step < rising:
-        return peak * (step + 1) / rising
-    return peak * (total - step) / (total - rising)
-
-
-def _optimizer(rates: Rates) -> optax.GradientTransformation:
-    def decays(weights: Params) -> dict[str, bool]:  # Not biases and layer norms.
-        return {name: weight.ndim > 1 for name, weight in weights.items()}
-
-    return optax.chain(
-        optax.clip_by_global_norm(rates.clip_norm),
-        optax.adamw(rates.learning_rate, weight_decay=rates.weight_decay, mask=decays),
-    )
-
-
-def fresh_state(weights: Params) -> State:
-    return State(weights, _optimizer(Rates(0, 0, 1)).init(weights))
-
-
-def start_state(weights: Params, placement: Placement) -> State:
+def start_state(weights: Params, program: Program) -> State:
     """Copies the weights, since each step donates its input and the caller may reuse them."""
-    owned = {name: placement.place_state({name: np.array(w)})[name] for name, w in weights.items()}
+    place, skeleton = program.placement.place_state, program.optimizer.fresh(weights)
+    owned = {name: place({name: np.array(weight)})[name] for name, weight in weights.items()}
     zeros = {
-        name: placement.place_state({name: np.zeros(like.shape, like.dtype)})[name]
-        for name, like in moment_shapes(weights).items()
+        name: place({name: np.zeros(like.shape, like.dtype)})[name]
+        for name, like in optimizer_lib.by_name(skeleton).items()
     }
-    return state_from(owned, zeros)
-
-
-def moments(state: State) -> Params:
-    """Adam's state under flat names, as checkpoints store it."""
-    found = {"count": optax.tree.get(state.optimizer, "count")}
-    for moment in ("mu", "nu"):
-        arrays = optax.tree.get(state.optimizer, moment)
-        found |= {f"{moment}.{name}": array for name, array in arrays.items()}
-    return found
-
-
-def moment_shapes(weights: Params) -> Params:
-    return moments(jax.eval_shape(fresh_state, weights))
-
-
-def state_from(weights: Params, stored: Params) -> State:
-    skeleton = jax.eval_shape(fresh_state, weights).optimizer
-    mu, nu = ({name: stored[f"{moment}.{name}"] for name in weights} for moment in ("mu", "nu"))
-    return State(weights, optax.tree.set(skeleton, count=stored["count"], mu=mu, nu=nu))
+    return State(owned, optimizer_lib.from_names(skeleton, zeros))
 
 
 def gradients_of(
@@ -106,16 +66,20 @@ def gradients_of(
     in_use = dataclasses.replace(program.placement, fsdp=False)
     batch = batch._replace(features={**batch.features, **turn.constants})
 
-    def objective(weights: Params) -> tuple[jax.Array, Values]:
-        weights = jax.lax.with_sharding_constraint(weights, in_use.of_state(weights))
-        terms = program.loss(params.bind(program.architecture, weights), batch, key)
-        is_real = batch.is_real.reshape(len(terms["loss"]), -1)[:, 0]  # An example may be a pair.
+    def objective(trained: Params) -> tuple[jax.Array, Values]:
+        whole = jax.lax.with_sharding_constraint(weights | trained, in_use.of_state(weights))
+        terms = program.objective(whole, batch, key, turn.loss_weights)
+        if not isinstance(terms, Mapping) or "loss" not in terms:
+            raise StanceError('A task\'s loss must return a dict of terms, one of them "loss".')
+        count = len(terms["loss"]) if jnp.ndim(terms["loss"]) else len(batch.is_real)
+        terms = {name: jnp.broadcast_to(term, (count,)) for name, term in terms.items()}
+        is_real = batch.is_real.reshape(count, -1)[:, 0]  # An example may be a pair.
         means = {name: jnp.sum(t, where=is_real) / turn.examples for name, t in terms.items()}
         return means["loss"], means
 
-    with program.placement.tracing(program.architecture.dtype):
-        gradients, means = jax.grad(objective, has_aux=True)(weights)
-    return jax.lax.with_sharding_constraint(gradients, program.placement.of_state(weights)), means
+    with program.placement.tracing(program.objective.architecture.dtype):
+        gradients, means = jax.grad(objective, has_aux=True)(program.optimizer.trained(weights))
+    return jax.lax.with_sharding_constraint(gradients, program.placement.of_state(gradients)), means
 
 
 def _key(turn: Turn) -> jax.Array:
@@ -125,8 +89,7 @@ def _key(turn: Turn) -> jax.Array:
 def _updated(
     program: Program, state: State, gradients: Params, means: Values, rates: Rates
 ) -> tuple[State, Values]:
-    updates, optimizer = _optimizer(rates).update(gradients, state.optimizer, state.params)
-    state = State(optax.apply_updates(state.params, updates), optimizer)
+    state = State(*program.optimizer.update(state.params, gradients, state.optimizer, rates))
     state = jax.lax.with_sharding_constraint(state, program.placement.of_state(state))
     return state, means | {"gradient_norm": optax.tree.norm(gradients)}
 

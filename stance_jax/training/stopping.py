@@ -6,8 +6,8 @@ import signal
 import threading
 from typing import Any
 
-from stance_jax import hosts
-from stance_jax.errors import Terminated
+from stance_jax.runtime import hosts
+from stance_jax.runtime.errors import Terminated
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

@@ -49,7 +49,7 @@ def test_collectives_are_counted_once_and_not_where_they_are_mentioned():
 
 def test_a_data_parallel_step_exchanges_its_gradients_and_nothing_else(simulated, shapes_only):
     found = simulated({})
-    architecture = costs._course(make_tiny("mole", shapes_only, SETTINGS)).architecture
+    architecture = costs.task_of(make_tiny("mole", shapes_only, SETTINGS)).architecture
     weights = 4 * sum(leaf.size for leaf in params.shapes(architecture).values())
     assert (found["devices"], found["mesh"]) == (8, {"data": 8, "model": 1})
     assert [kind for kind, count in found["collectives"].items() if count] == ["all-reduce"]

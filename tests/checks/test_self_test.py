@@ -4,7 +4,7 @@ import jax
 import pytest
 
 from stance_jax.checks import self_test
-from stance_jax.models import attention
+from stance_jax.models.encoders import attention
 from tests.helpers import assert_refused
 
 

@@ -31,7 +31,7 @@ def test_help_shows_that_commands_flags_and_imports_nothing_heavy(command):
     printed, imported = heavy_imports(command, "--help")
     assert not imported
     assert printed.startswith(f"usage: stance-jax {command}")
-    assert ("--workdir:" in printed) == (command in ("train", "fit", "study"))
+    assert ("--workdir:" in printed) == (command in ("train", "sweep", "fit", "study"))
     assert "--logtostderr" not in printed
 
 

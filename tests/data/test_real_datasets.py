@@ -4,11 +4,13 @@ import shutil
 
 import pytest
 
-from stance_jax import StanceError, metrics
+from stance_jax import StanceError
 from stance_jax.data import catalog
 from stance_jax.data.store import DataStore
-from stance_jax.records import SPLITS
-from stance_jax.studies import dataset_statistics, paper
+from stance_jax.runtime import metrics
+from stance_jax.runtime.records import SPLITS
+from stance_jax.studies import paper
+from stance_jax.studies.hardalov import dataset_statistics
 
 AT_HAND = [spec.name for spec in catalog.BENCHMARK if spec.name != "snopes"]
 # Our copies of these differ from the paper's.

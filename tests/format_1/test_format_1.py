@@ -15,9 +15,9 @@ import pytest
 import stance_jax
 from stance_jax.data import catalog
 from stance_jax.data.store import DataStore
-from stance_jax.models import encoder
+from stance_jax.models.encoders import bert as encoder
 from tests import tiny
-from tests.helpers import as_matrix, logged, make_tiny
+from tests.helpers import as_matrix, contents, logged, make_tiny
 
 EXPECTED = json.loads((Path(__file__).parent / "expected.json").read_text())
 # Processors add float32 numbers in different orders, which moves a probability by up to 1.3e-6.
@@ -96,3 +96,17 @@ def test_prepared_data_is_read_as_it_is():
 
 def test_filled_rating_sheets_are_read(cli):
     assert json.loads(cli("ratings", input="sheets").out)["groups"]["all"]["mine"]["mean"] == 0.5
+
+
+def test_a_half_finished_study_goes_on_to_the_same_numbers(cli):
+    expected, parts = json.loads(Path("study.json").read_text()), contents(Path("half_study/parts"))
+    result = cli(*expected["command"], workdir="half_study")
+    assert ("Training multitask_bert" in result.err, "at step 2 of 4" in result.err) == (
+        False,
+        True,
+    )
+    assert contents(Path("half_study/parts")).items() > parts.items()
+    scores = json.loads(Path("half_study/results.json").read_text())["scores"]
+    assert {score["system"]: score["confusion"] for score in scores} == expected["confusions"]
+    losses = [line["loss"] for line in logged(Path("half_study/runs/mole_no_moe/seed0"))]
+    assert losses == pytest.approx(expected["losses"], rel=1e-5)

@@ -5,12 +5,12 @@ import pytest
 
 import stance_jax
 from stance_jax import StanceError
-from stance_jax.data.grounding.context import Context
-from stance_jax.data.grounding.posts import SAMPLE_FOLDER
-from stance_jax.data.grounding.source import Source
+from stance_jax.data.context import Context
+from stance_jax.data.posts import SAMPLE_FOLDER
 from stance_jax.data.store import DataStore
-from stance_jax.records import SPLITS, Post
-from stance_jax.studies import vague_text
+from stance_jax.grounding.source import Source
+from stance_jax.runtime.records import SPLITS, Post
+from stance_jax.studies.pujari import vague_text
 from stance_jax.studies.runner import run_study
 from tests.helpers import assert_refused, read_csv, write_csv
 

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import stance_jax
-from stance_jax import StanceError, checkpoint
+from stance_jax import Model, StanceError
 from stance_jax.data.store import DataStore
-from stance_jax.inference.grounding import actors
-from stance_jax.inference.grounding.model import GroundedModel
-from stance_jax.inference.loading import locate
-from stance_jax.inference.network import Network
-from stance_jax.records import Post
+from stance_jax.grounding import actors
+from stance_jax.grounding.model import GroundedModel
+from stance_jax.runtime import checkpoint
+from stance_jax.runtime.records import Post
+from stance_jax.runtime.runs import locate
 from stance_jax.studies.runner import run_study
 from tests.helpers import assert_refused, logged, make_tiny, read_csv, write_csv
 
@@ -167,7 +167,7 @@ def test_par_learns_held_out_labels_and_its_vectors_can_be_used(world, roberta):
 
 def test_a_party_is_its_members_mean_and_a_stranger_is_their_page(run_of, world):
     found = locate(run_of("par"))
-    reader = GroundedModel(found.step, found.manifest, world / "cross_encoder")._reader
+    reader = GroundedModel(found, world / "cross_encoder")._reader
     released = np.load(world / "par" / "learned_reps.npy")[:48]
     party, stranger = reader.of_posts(
         [Post("a", "b", "", who, "c") for who in ("Ban", "b")]
@@ -196,9 +196,8 @@ def test_predict_on_a_moved_run_counts_what_it_does_not_know(run_of, cli, tmp_pa
     ):
         assert count in result.err
     assert_refused(cli("predict", **flags, labels="a,b"), "--labels does not apply")
-    assert_refused(
-        cli("export", model=run, output=tmp_path / "hf"), "only `predict` and `evaluate`"
-    )
+    fitted = cli("fit", model=run, input=world / "labelled.csv", output=tmp_path / "fitted")
+    assert_refused(fitted, "only `predict` and `evaluate`")
 
     posts = [row for row in read_csv(world / "posts" / "posts.csv") if row["author"] == "x47"]
     write_csv(tmp_path / "posts.csv", [post | {"author": "new"} for post in posts])
@@ -210,7 +209,7 @@ def test_predict_on_a_moved_run_counts_what_it_does_not_know(run_of, cli, tmp_pa
 
 def test_text_vectors_are_computed_once_and_a_run_resumes(run_of, world, roberta, monkeypatch):
     expected = logged(run_of("bio"))
-    monkeypatch.setattr(Network, "vectors", lambda *_: pytest.fail("computed again"))
+    monkeypatch.setattr(Model, "vectors", lambda *_: pytest.fail("computed again"))
     changes = {
         "context__family": "bio",
         "context__dir": world / "bio",
@@ -246,7 +245,7 @@ def test_the_study_on_the_sample(roberta, llm, tmp_path):
         "study.llm_url": llm.url,
         "study.llm_models": "m",
     }
-    report = run_study(make_tiny("grounding", roberta, changes), tmp_path)
+    report = run_study(make_tiny("grounding", roberta, changes), tmp_path)["report"]
     scores = {
         (s["task"], s["system"]): s
         for s in json.loads((tmp_path / "results.json").read_text())["scores"]
@@ -269,3 +268,20 @@ def test_the_study_on_the_sample(roberta, llm, tmp_path):
     assert all(
         row["wikipedia"] != row["majority"] for row in read_csv(tmp_path / "disagreements.csv")
     )
+
+
+@pytest.mark.parametrize("family", ["dcf", "cross_encoder"])
+def test_an_exported_run_has_no_posts_and_predicts_as_before_once_given_them(
+    run_of, world, tmp_path, family
+):
+    run = run_of(family)
+    exported = stance_jax.export(run, tmp_path / "exported")
+    assert bool(GroundedModel(locate(run)).context.posts) == (family == "dcf")
+    assert not GroundedModel(locate(exported)).context.posts
+    asked = {"authors": "x47", "events": "vote", "times": "2024-02-01"}
+    context = world / ("posts" if family == "dcf" else family)
+    ours, theirs = (
+        stance_jax.load(one, context=context).predict(["Well"], "dam", **asked)
+        for one in (exported, run)
+    )
+    assert ours == theirs

@@ -10,10 +10,10 @@ import torch
 import transformers
 
 import stance_jax
-from stance_jax.inference import network
-from stance_jax.inference.loading import open_model
-from stance_jax.models import attention, params, weight_names
+from stance_jax.loading import open_model
+from stance_jax.models import params
 from stance_jax.models.dropout import dropout
+from stance_jax.models.encoders import attention, weight_names
 from stance_jax.models.reversal import reverse_gradient
 from tests import tiny
 from tests.helpers import packed_batch
@@ -23,15 +23,15 @@ TARGETS = ["bike lanes", "nuclear power", "remote work"]
 
 
 def bound(model):
-    return params.bind(model.blueprint.architecture, model.weights)
+    return params.bind(model.task.architecture, model.params)
 
 
 def hidden_states(model, texts, targets, max_length):
     """Each example's [tokens, D] states, from packed rows with padding."""
-    tokens = model.blueprint.tokenizer.encode(texts, targets, max_length)
+    tokens = model.task.tokenizer.encode(texts, targets, max_length)
     packed, layout = packed_batch(tokens)
-    encode = jax.jit(lambda w: params.bind(model.blueprint.architecture, w).encoder(packed))
-    hidden = np.asarray(encode(model.weights))
+    encode = jax.jit(lambda w: params.bind(model.task.architecture, w).encoder(packed))
+    hidden = np.asarray(encode(model.params))
     states = {}
     for example, slot in zip(layout.examples[layout.is_real], layout.slots, strict=False):
         row, number = divmod(slot, layout.starts.shape[1])
@@ -65,13 +65,13 @@ def assert_matches_pytorch(name, model, texts, targets, max_length, tolerance):
 )
 def test_hidden_states_match_pytorch(tmp_path, family, changes):
     folder = tiny.save_model(tmp_path, family, **changes)
-    assert_matches_pytorch(folder, open_model(folder).network, TEXTS, TARGETS, 128, 1e-5)
+    assert_matches_pytorch(folder, open_model(folder), TEXTS, TARGETS, 128, 1e-5)
 
 
 @pytest.mark.real_weights
 @pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "google-bert/bert-base-uncased"])
 def test_real_hidden_states_match_pytorch(name):
-    model = open_model(name).network
+    model = open_model(name)
     assert_matches_pytorch(name, model, TEXTS, TARGETS, 512, 2e-4)
     essay = " ".join(row["text"] + "." for row in tiny.sample_rows())
     assert assert_matches_pytorch(name, model, [essay], ["bike lanes"], 512, 2e-4) == [512]
@@ -86,15 +86,15 @@ def test_gradients_match_pytorch(tmp_path, family):
     reference(**inputs, labels=torch.tensor([0, 1, 2])).loss.backward()
     theirs = {name: weight.grad.numpy() for name, weight in reference.named_parameters()}
 
-    model = open_model(folder).network
-    packed, layout = packed_batch(model.blueprint.encode(TEXTS, TARGETS))
+    model = open_model(folder)
+    packed, layout = packed_batch(model.task.encode(TEXTS, TARGETS))
 
     def loss(weights):
-        logits = params.bind(model.blueprint.architecture, weights)(packed).logits[0, :3]
+        logits = params.bind(model.task.architecture, weights)(packed).logits[0, :3]
         return -jax.nn.log_softmax(logits)[np.arange(3), layout.examples[:3]].mean()
 
-    ours = jax.jit(jax.grad(loss))(model.weights)
-    config, prefix = model.blueprint.encoder, f"{family}."
+    ours = jax.jit(jax.grad(loss))(model.params)
+    config, prefix = model.task.architecture.encoder, f"{family}."
     names = weight_names.encoder_names(config, prefix) | weight_names.classifier_names(
         config, prefix
     )
@@ -117,19 +117,19 @@ def test_embed_is_the_mean_over_real_tokens(bert):
 
 
 def test_first_token_shortcut_gives_the_full_layer_and_its_gradients(roberta):
-    model = open_model(roberta).network
-    packed, layout = packed_batch(model.blueprint.encode(TEXTS, TARGETS))
+    model = open_model(roberta)
+    packed, layout = packed_batch(model.task.encode(TEXTS, TARGETS))
     probe = np.random.default_rng(0).normal(size=(len(layout.slots), 32)) * layout.is_real[:, None]
 
     def shortcut(weights):
-        return params.bind(model.blueprint.architecture, weights).encoder.first_tokens(packed)
+        return params.bind(model.task.architecture, weights).encoder.first_tokens(packed)
 
     def plain(weights):
-        hidden = params.bind(model.blueprint.architecture, weights).encoder(packed)
+        hidden = params.bind(model.task.architecture, weights).encoder(packed)
         return packed.by_example(jnp.take_along_axis(hidden, packed.starts[:, :, None], axis=1))
 
     fast, slow = (
-        jax.jit(jax.value_and_grad(lambda w, f=f: (f(w) * probe).sum()))(model.weights)
+        jax.jit(jax.value_and_grad(lambda w, f=f: (f(w) * probe).sum()))(model.params)
         for f in (shortcut, plain)
     )
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=5e-5), fast, slow)
@@ -138,8 +138,8 @@ def test_first_token_shortcut_gives_the_full_layer_and_its_gradients(roberta):
 def test_first_token_shortcut_holds_under_attention_dropout(roberta, monkeypatch):
     # The same columns are dropped in both forms, after which the weights no longer sum to 1.
     monkeypatch.setattr(attention, "dropout", lambda x, *_: x * (np.arange(x.shape[-1]) % 3) / 0.9)
-    model = open_model(roberta).network
-    packed, layout = packed_batch(model.blueprint.encode(TEXTS, TARGETS))
+    model = open_model(roberta)
+    packed, layout = packed_batch(model.task.encode(TEXTS, TARGETS))
     layer = bound(model).encoder.layers[0]
     x = jax.random.normal(jax.random.key(0), (*packed.ids.shape, 32))
     full = packed.by_example(
@@ -150,8 +150,8 @@ def test_first_token_shortcut_holds_under_attention_dropout(roberta, monkeypatch
 
 
 def test_fused_attention_call_gives_the_plain_result_and_yields_to_dropout(roberta, monkeypatch):
-    model = open_model(roberta).network
-    packed, _ = packed_batch(model.blueprint.encode(TEXTS, TARGETS))
+    model = open_model(roberta)
+    packed, _ = packed_batch(model.task.encode(TEXTS, TARGETS))
     module, key = bound(model).encoder.layers[0].attention, jax.random.key(0)
     x = jax.random.normal(key, (*packed.ids.shape, 32))
     plain, dropped = module(x, packed, None), module(x, packed, key)
@@ -164,14 +164,13 @@ def test_fused_attention_call_gives_the_plain_result_and_yields_to_dropout(rober
 
 
 def test_bfloat16_stays_close_to_float32(nli):
-    model = open_model(nli).network
-    half = network.Network(dataclasses.replace(model.blueprint, dtype="bfloat16"), model.weights)
-    exact, rounded = (
-        m.start_log_probs(TEXTS, TARGETS, np.ones(3, bool))()[0] for m in (model, half)
-    )
+    model = open_model(nli)
+    half = open_model(nli)
+    half.task.architecture = dataclasses.replace(half.task.architecture, dtype="bfloat16")
+    exact, rounded = (m.scorer(TEXTS, TARGETS, range(3), False, int)()[0] for m in (model, half))
     assert rounded.dtype == np.float32
     assert 0 < np.abs(exact - rounded).max() < 0.03
-    assert {w.dtype for w in half.weights.values()} == {np.dtype(np.float32)}
+    assert {w.dtype for w in half.params.values()} == {np.dtype(np.float32)}
 
 
 def test_dropout_has_its_rate_and_mean_and_ignores_added_rows():

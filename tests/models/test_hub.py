@@ -9,7 +9,7 @@ import huggingface_hub
 import pytest
 
 import stance_jax
-from stance_jax import checkpoint
+from stance_jax.runtime import checkpoint
 from tests import tiny
 from tests.helpers import assert_refused, make_tiny
 

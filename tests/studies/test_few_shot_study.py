@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from stance_jax.studies import hypotheses
-from stance_jax.studies.hypotheses import Facts, System
+from stance_jax.studies.reuver import hypotheses
+from stance_jax.studies.reuver.hypotheses import Facts, System
+from stance_jax.tasks.start import Start
 from stance_jax.training import step
-from stance_jax.training.start import Start
 from tests.helpers import assert_refused, tiny_flags
 
 SMALL = {
@@ -31,7 +31,8 @@ def test_the_grid_loads_and_compiles_once_and_writes_no_checkpoint(
     assert len({(score["system"], score["dataset"]) for score in found["scores"]}) == 8 * 2
     assert list(found["hypotheses"]) == ["1.1", "1.2", "2.1", "2.2", "3.1"]
     assert f"{nli}, in place of FacebookAI/roberta-large-mnli" in result.out
-    assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".md", ".png", ""}
+    written = {path.suffix for path in tmp_path.rglob("*.*")} - {""}
+    assert written == {".json", ".md", ".tex", ".png", ".pdf"}
     assert not list(tmp_path.rglob("manifest"))
 
     compiled = step.whole_step._cache_size()

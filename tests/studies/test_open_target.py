@@ -7,9 +7,9 @@ import transformers
 import stance_jax
 from stance_jax.data.store import DataStore
 from stance_jax.data.tokens import Tokenizer
-from stance_jax.discovery import words
+from stance_jax.llm import replies
 from stance_jax.models import hub
-from stance_jax.prompting import replies
+from stance_jax.open_target import words
 from stance_jax.studies.runner import run_study
 from tests.helpers import make_tiny, read_csv, write_csv
 
@@ -111,7 +111,7 @@ def test_the_study_scores_stored_live_and_local_systems(
             "study.similarity_encoder": str(bert),
         }
     )
-    report = run_study(config, tmp_path)
+    report = run_study(config, tmp_path)["report"]
     assert f"The judge started from {roberta}" in report
     assert len(llm.requests) == 12 * 3 * (1 + 2)  # No repeat is answered from another's cache.
 

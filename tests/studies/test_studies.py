@@ -4,10 +4,12 @@ import json
 
 import pytest
 
-from stance_jax import config
+import stance_jax
+from stance_jax import StanceError, config
 from stance_jax.data import catalog
 from stance_jax.data.store import DataStore
-from stance_jax.studies import baselines, dataset_statistics, markdown, study
+from stance_jax.studies import latex, markdown, study
+from stance_jax.studies.hardalov import baselines, dataset_statistics
 from stance_jax.training import step
 from tests.helpers import assert_refused, tiny_flags
 
@@ -171,3 +173,39 @@ def test_shares_of_a_study_are_gathered_into_one_report(
     assert run_study("baselines").status == 0
     assert len(cells(folder)) == 9
     assert_refused(cli("study", *flags, workdir=folder, share="2/2"), "--share")
+
+
+def test_an_override_that_equals_the_default_reaches_every_run(cli, tmp_path, monkeypatch):
+    def stop(recipe, folder):
+        raise StanceError(f"Would train from {recipe.model.encoder}.")
+
+    monkeypatch.setattr(study, "train", stop)
+    flags = (
+        "--config=in_domain",
+        "--config.data.datasets=sample",
+        "--config.study.systems=multitask_bert",
+    )
+    assert "bert-base-uncased" in cli("study", *flags, workdir=tmp_path).err
+    default = "--config.model.encoder=FacebookAI/roberta-base"
+    assert "from FacebookAI/roberta-base" in cli("study", *flags, default, workdir=tmp_path).err
+
+
+def test_analysis_counts_whole_splits_whatever_the_limit(run_study, tmp_path):
+    assert run_study("analysis", {"data.eval_limit": 5, "study.tsne_rows": 30}).status == 0
+    found = json.loads((tmp_path / "analysis/results.json").read_text())["statistics"]
+    assert (
+        found["sample_news"]["test"] == stance_jax.prepare("sample_news")["sample_news"]["test"] > 5
+    )
+    pictures = sorted((tmp_path / "analysis").glob("*.png"))
+    assert [path.with_suffix(".pdf").read_bytes()[:4] for path in pictures] == [b"%PDF"] * 3
+
+
+def test_latex_tables_keep_any_name_as_text():
+    table = markdown.table(
+        ["dataset", "50% & up"], [["a_b|\\input{x}", "1.00 ± 0.50"], ["**mean**", "-"]]
+    )
+    written = latex.tables_of(f"# Study\n\n## Held out\n\nSome words.\n\n{table}\n")
+    assert r"\caption{Held out}" in written
+    assert r"dataset & 50\% \& up \\" in written
+    assert r"a\_b\textbar{}\textbackslash{}input\{x\} & 1.00 $\pm$ 0.50 \\" in written
+    assert r"\textbf{mean} & - \\" in written

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+from stance_jax import Dataset, Example
 from stance_jax.data import catalog
 from stance_jax.data.pipeline import Batch
-from stance_jax.inference.loading import open_model
+from stance_jax.labels.wording import fill
+from stance_jax.loading import open_model
 from stance_jax.models import params
-from stance_jax.tasks.stance import StanceLoss, StanceTask
-from stance_jax.tasks.wording import fill
+from stance_jax.tasks.stance import StanceTask
 from tests.helpers import make_tiny, packed_batch
 
 LABEL_SETS = [spec.label_set for spec in catalog.BENCHMARK]
@@ -18,14 +19,15 @@ EMERGENT = catalog.SPECS["emergent"].label_set
 
 
 def build(name, encoder, changes=None):
-    task = StanceTask.from_config(make_tiny(name, encoder, changes).to_dict(), LABEL_SETS)
-    base = open_model(encoder).network.blueprint
-    architecture = task.architecture(base.encoder, "float32")
+    base = open_model(encoder).task
+    config = make_tiny(name, encoder, changes)
+    task = StanceTask(config, LABEL_SETS, base.architecture.encoder, base.tokenizer)
+    architecture = task.architecture
     generator = np.random.default_rng(0)
     shapes = params.shapes(architecture)
     weights = {n: generator.normal(0, 0.4, s.shape).astype("f") for n, s in shapes.items()}
     packed, layout = packed_batch(base.encode(["It is so", "It is not so"], ["a claim"] * 2))
-    features = task.features(EMERGENT, ["observing"] * len(layout.slots))
+    features = task.features(Dataset(EMERGENT, [Example("", "", "observing")] * len(layout.slots)))
     return task, architecture, weights, Batch(packed, features, layout.is_real)
 
 
@@ -39,21 +41,21 @@ def test_loss_follows_the_paper(roberta):
     model = params.bind(architecture, weights)
     outputs, terms = model(batch.packed), task.loss(model, batch, None)
 
-    own = [i for i, output in enumerate(task.outputs) if output.dataset == "emergent"]
+    own = [i for i, output in enumerate(task.labels.outputs) if output.dataset == "emergent"]
     probabilities = softmax(np.asarray(outputs.logits)[:, 0, own], axis=1)[:, 2]
     assert len(probabilities) == 5
     mixture = -np.log(probabilities.mean())
-    expert = -np.log(probabilities[task.domains.index("news")])
+    expert = -np.log(probabilities[task.labels.domains.index("news")])
     adversary = -np.log(softmax(outputs.adversary_logits[0])[LABEL_SETS.index(EMERGENT)])
     assert terms["loss"][0] == pytest.approx(0.3 * mixture + 0.7 * expert + 0.01 * adversary, 1e-5)
 
 
 def test_adversary_learns_while_the_global_branch_unlearns(roberta, monkeypatch):
-    _, architecture, weights, batch = build("mole", roberta)
+    task, architecture, weights, batch = build("mole", roberta)
 
     def gradients():
         def adversary(w):
-            return StanceLoss(0.5, 0.01)(params.bind(architecture, w), batch, None)["adversary"][0]
+            return task.loss(params.bind(architecture, w), batch, None)["adversary"][0]
 
         return jax.jit(jax.grad(adversary))(weights)
 
@@ -74,7 +76,7 @@ def test_only_the_datasets_own_head_gets_a_gradient(roberta):
         return task.loss(params.bind(architecture, weights), batch, None)["loss"][0]
 
     gradients = jax.jit(jax.grad(loss))(weights)
-    assert np.flatnonzero(gradients["labels.bias"]).tolist() == task.outputs_of(EMERGENT)
+    assert np.flatnonzero(gradients["labels.bias"]).tolist() == task.labels.outputs_of(EMERGENT)
 
 
 @pytest.mark.parametrize(
@@ -93,8 +95,8 @@ def test_ablations_remove_their_parts(roberta, name, parts):
 
 def test_grouped_labels_share_five_outputs(roberta):
     task = build("mole", roberta, {"task.grouped_labels": True})[0]
-    assert len(task.outputs) == 5
-    names = [task.outputs[i].name for i in task.outputs_of(EMERGENT)]
+    assert len(task.labels.outputs) == 5
+    names = [task.labels.outputs[i].name for i in task.labels.outputs_of(EMERGENT)]
     assert names == ["positive", "negative", "discuss"]
 
 

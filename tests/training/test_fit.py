@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stance_jax
-from stance_jax.inference import network, shares
-from stance_jax.inference.loading import open_model
-from stance_jax.models import params
-from stance_jax.records import Example, LabelRequest
+from stance_jax.estimates import shares
+from stance_jax.loading import open_model
+from stance_jax.models import forward, params
+from stance_jax.runtime.records import Example, LabelRequest
 from stance_jax.training.fitting import candidates, labelled, probe
 from tests import tiny
 from tests.helpers import (
@@ -178,17 +178,17 @@ def test_fit_starts_from_a_run_or_a_bare_encoder(request, base, posts, cli, tmp_
 
 
 def test_moles_global_branch_is_a_plain_classifier_one_layer_deeper(mole_run):
-    mole = open_model(mole_run).network
+    mole = open_model(mole_run)
     data = labelled.Labelled(
         [Example("Love it", "trams", "a"), Example("No", "trams", "b")], [], ["a", "b"]
     )
     made = candidates.Candidates(open_model(mole_run), data, LabelRequest(), None, 0)
-    assert made.blueprint.encoder.layers == 3
+    assert made.task.architecture.encoder.layers == 3
     weights = made.majority(np.arange(2)).weights
-    assert weights.keys() == params.shapes(made.blueprint.architecture).keys()
-    tokens = mole.blueprint.encode(["Love it"], ["trams"])
-    plain = network.Network(made.blueprint, weights).run(network.pooled, tokens)
-    np.testing.assert_allclose(plain, mole.run(network.pooled, tokens), atol=1e-6)
+    assert weights.keys() == params.shapes(made.task.architecture).keys()
+    tokens = mole.task.encode(["Love it"], ["trams"])
+    plain = stance_jax.Model(made.task, weights).placed.start(forward.pooled, tokens)()
+    np.testing.assert_allclose(plain, mole.placed.start(forward.pooled, tokens)(), atol=1e-6)
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 15)), min_size=1), st.integers(2, 5))

@@ -10,8 +10,9 @@ from ml_collections import ConfigDict
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 import stance_jax
-from stance_jax import StanceError, checkpoint, config, files
-from stance_jax.training import loop, stance_courses, step
+from stance_jax import StanceError, config
+from stance_jax.runtime import checkpoint, files, metrics
+from stance_jax.training import loop, optimizer, step
 from tests.helpers import assert_refused, contents, logged, make_tiny, tiny_flags
 
 RECIPES = [
@@ -63,7 +64,7 @@ def test_metrics_and_tensorboard_hold_each_step(mole_run):
 
 def test_the_best_checkpoint_by_dev_is_the_one_loaded(roberta, tmp_path, monkeypatch):
     scores = iter(np.repeat([10.0, 60.0, 30.0], 3))
-    monkeypatch.setattr(stance_courses.metrics, "macro_f1", lambda counts: next(scores))
+    monkeypatch.setattr(metrics, "macro_f1", lambda counts: next(scores))
     summary = stance_jax.train(make_tiny("mole", roberta, {"train.eval_every": 2}), tmp_path)
     assert summary == {"steps": 6, "best_step": 4, "dev_macro_f1": 60.0}
     assert probabilities(tmp_path) == probabilities(tmp_path / "checkpoints" / "4")
@@ -94,13 +95,13 @@ def test_optimizer_matches_pytorchs_adamw_with_clipping_and_no_decay_on_biases()
     theirs = {name: torch.tensor(weight, requires_grad=True) for name, weight in ours.items()}
     groups = [{"params": [theirs["kernel"]]}, {"params": [theirs["bias"]], "weight_decay": 0}]
     reference = torch.optim.AdamW(groups, lr=0.1, weight_decay=0.5)
-    state = step.fresh_state(ours).optimizer
+    rule = optimizer.Optimizer()
+    state = jax.tree.map(lambda like: np.zeros(like.shape, like.dtype), rule.fresh(ours))
     for size in (10, 0.1, 3):
         gradients = {
             n: (size * generator.normal(size=w.shape)).astype("f") for n, w in ours.items()
         }
-        updates, state = step._optimizer(step.Rates(0.1, 0.5, 1.0)).update(gradients, state, ours)
-        ours = {name: ours[name] + updates[name] for name in ours}
+        ours, state = rule.update(ours, gradients, state, optimizer.Rates(0.1, 0.5, 1.0))
         for name, weight in theirs.items():
             weight.grad = torch.tensor(gradients[name])
         torch.nn.utils.clip_grad_norm_(theirs.values(), 1.0)
@@ -110,7 +111,7 @@ def test_optimizer_matches_pytorchs_adamw_with_clipping_and_no_decay_on_biases()
 
 
 def test_learning_rate_warms_up_and_decays_linearly():
-    rates = [step.learning_rate(k, total=10, peak=8.0, warmup=0.2) for k in range(10)]
+    rates = [optimizer.learning_rate(k, total=10, peak=8.0, warmup=0.2) for k in range(10)]
     assert rates == [4, 8, 8, 7, 6, 5, 4, 3, 2, 1]
 
 
@@ -124,8 +125,8 @@ def test_a_step_donates_its_state(roberta, tmp_path, monkeypatch):
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_step(
     roberta, mole_run, tmp_path, cli, monkeypatch
 ):
-    rate = step.learning_rate
-    monkeypatch.setattr(step, "learning_rate", lambda k, *a: 1e30 if k == 4 else rate(k, *a))
+    rate = optimizer.learning_rate
+    monkeypatch.setattr(optimizer, "learning_rate", lambda k, *a: 1e30 if k == 4 else rate(k, *a))
     result = cli("train", "--config=mole", *tiny_flags(roberta), workdir=tmp_path)
     assert_refused(result, "not finite at step 6")
     assert probabilities(tmp_path) == probabilities(mole_run / "checkpoints" / "4")
@@ -248,7 +249,21 @@ def test_running_out_of_memory_gets_a_message_and_frees_the_workdir(
 
 def test_a_config_of_the_first_release_still_trains(roberta, mole_run, tmp_path):
     settings = make_tiny("mole", roberta).to_dict()
-    for section, keys in config._LATER_KEYS.items():
+    later = {
+        "model": ["fallback_encoder", "lora_rank"],
+        "task": ["group_vectors", "label_prior"],
+        "data": ["label_map", "source_groups"],
+        "train": [
+            "accumulate",
+            "remat",
+            "fsdp",
+            "tensor_parallel",
+            "freeze",
+            "layer_decay",
+            "optimizer",
+        ],
+    }
+    for section, keys in later.items():
         settings[section] = {k: v for k, v in settings[section].items() if k not in keys}
     stance_jax.train(ConfigDict(settings), tmp_path)
     assert logged(tmp_path) == logged(mole_run)

@@ -5,12 +5,12 @@ import pytest
 
 import stance_jax
 from stance_jax.data import batches
-from stance_jax.inference import mapping
-from stance_jax.inference.loading import open_model
-from stance_jax.records import LabelSet
+from stance_jax.labels import mapping
+from stance_jax.loading import open_model
+from stance_jax.runtime.records import LabelSet
 from stance_jax.studies.runner import run_study
 from stance_jax.tasks.stance import StanceTask
-from stance_jax.training import start
+from stance_jax.tasks.start import Start
 from tests.helpers import (
     as_matrix,
     assert_refused,
@@ -59,17 +59,20 @@ def test_an_unseen_label_takes_its_groups_vector_unless_it_shares_the_group(nli)
     label_set = LabelSet(
         "d", "news", ("agree", "query", "comment"), ("positive", "discuss", "discuss")
     )
-    task = StanceTask.from_config(make_tiny("universal", nli).to_dict(), [label_set])
+    dataset = stance_jax.Dataset(
+        label_set, [stance_jax.Example("", "", label) for label in ["agree"] * 5 + ["query"] * 2]
+    )
+    task = StanceTask.on(make_tiny("universal", nli), [dataset], Start.load(str(nli)))
     groups = {"pro": "positive", "con": "negative", "query": "discuss", "comment": "discuss"}
-    assigned = mapping.assign(task.outputs, groups, "weak", lambda names: np.eye(len(names)))
-    names = {label: [task.outputs[i].name for i in own] for label, own in assigned.items()}
+    assigned = mapping.assign(task.labels.outputs, groups, "weak", lambda names: np.eye(len(names)))
+    names = {label: [task.labels.outputs[i].name for i in own] for label, own in assigned.items()}
     assert names == {
         "pro": ["positive"],
         "con": ["negative"],
         "query": ["d__query"],
         "comment": ["d__comment"],
     }
-    prior = task.features(label_set, ["agree"] * 5 + ["query"] * 2)["log_prior"][0, :3]
+    prior = task.features(dataset)["log_prior"][0, :3]
     np.testing.assert_allclose(np.exp(prior), [0.6, 0.3, 0.1], rtol=1e-5)
 
 
@@ -102,10 +105,10 @@ def test_fit_discover_export_and_train_accept_the_run(run, nli, bert, posts, cli
     )
     np.testing.assert_allclose(ours, theirs / theirs.sum(1, keepdims=True), atol=1e-5)
 
-    again = start.prepare(make_tiny("universal", run, SEEN), None).first_weights["labels.kernel"]
-    np.testing.assert_array_equal(
-        again[:, -5:], open_model(run).network.weights["labels.kernel"][:, -5:]
-    )
+    again = StanceTask.from_config(make_tiny("universal", run, SEEN), None).first_weights()[
+        "labels.kernel"
+    ]
+    np.testing.assert_array_equal(again[:, -5:], open_model(run).params["labels.kernel"][:, -5:])
 
 
 def test_the_study_holds_a_dataset_out_and_gives_balancing_its_own_row(study, run):
@@ -137,8 +140,8 @@ def test_a_same_side_run_can_start_from_the_nli_head(nli, tmp_path):
 
 def test_an_averaged_run_lies_halfway_and_is_what_the_study_scored(study, run, nli, cli, tmp_path):
     assert cli("average", model=run, output=tmp_path / "half").status == 0
-    first = start.prepare(make_tiny("universal", nli, SEEN), None).first_weights
-    half, last = (open_model(name).network.weights for name in (tmp_path / "half", run))
+    first = StanceTask.from_config(make_tiny("universal", nli, SEEN), None).first_weights()
+    half, last = (open_model(name).params for name in (tmp_path / "half", run))
     assert np.any(half["pooler.kernel"] != last["pooler.kernel"])
     for name in first:
         np.testing.assert_allclose(half[name] - first[name], last[name] - half[name], atol=1e-6)

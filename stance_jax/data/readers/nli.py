@@ -3,16 +3,16 @@
 import dataclasses
 from pathlib import Path
 
-from stance_jax import files
 from stance_jax.data.sources import MissingData, Sources
 from stance_jax.data.spec import DatasetSpec, Splits
-from stance_jax.data.tables import NO_FLAGS, Table, cell_text
-from stance_jax.errors import StanceError, first_line
-from stance_jax.log import log
-from stance_jax.records import NEGATIVE, NEUTRAL, NLI, POSITIVE, Example, label_key
+from stance_jax.runtime import files
+from stance_jax.runtime.errors import StanceError, first_line
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import NEGATIVE, NEUTRAL, NLI, POSITIVE, Example, label_key
+from stance_jax.tables import NO_FLAGS, Table, cell_text
 
 _LABELS = {"entailment": POSITIVE, "neutral": NEUTRAL, "contradiction": NEGATIVE}
-_COLUMNS = ["premise", "hypothesis", "label"]
+COLUMNS = ["premise", "hypothesis", "label"]
 _MULTI_NLI_SPLITS = {"train": "train", "dev": "validation_matched", "test": "validation_mismatched"}
 _DEV_EVERY = 10
 
@@ -55,8 +55,8 @@ MULTI_NLI = DatasetSpec(
 
 def _read_table(path: Path) -> Splits:
     """Every tenth premise is held out, and serves as both dev and test."""
-    table = Table(path, _COLUMNS, NO_FLAGS)
-    indices = [table.index(column) for column in _COLUMNS]
+    table = Table(path, COLUMNS, NO_FLAGS)
+    indices = [table.index(column) for column in COLUMNS]
     premises: dict[str, int] = {}
     splits: Splits = {"train": [], "dev": []}
     for row in table.rows():

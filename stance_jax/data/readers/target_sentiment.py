@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from stance_jax.data import tables
-from stance_jax.data.grounding.context import Author, Entity, Event, moment
-from stance_jax.data.grounding.posts import GROUNDING, NON_TARGET, SENTIMENTS, TARGET
+from stance_jax import tables
+from stance_jax.data.context import Author, Entity, Event, moment
+from stance_jax.data.posts import GROUNDING, NON_TARGET, SENTIMENTS, TARGET
 from stance_jax.data.readers import common, par
 from stance_jax.data.sources import Sources
 from stance_jax.data.spec import DatasetSpec, Splits
-from stance_jax.records import SPLITS, Post
+from stance_jax.runtime.records import SPLITS, Post
 
 _SPLIT_FILE = "target_task_split_v7.json"
 _STATUS = re.compile(r"/([^/]+)/status(?:es)?/(\d+)")

@@ -10,20 +10,26 @@ import scipy.special
 from ml_collections import ConfigDict
 
 from stance_jax import config as config_lib
-from stance_jax.inference import meanings, network, nli
-from stance_jax.inference.loading import Model
-from stance_jax.inference.network import Blueprint, Network
-from stance_jax.inference.readout import Readout
-from stance_jax.log import progress
-from stance_jax.models import params
-from stance_jax.records import SAME_SIDE, Dataset, Example, LabelRequest, LabelSet, inputs_of
-from stance_jax.sharding import REPLICATED
-from stance_jax.tasks.wording import fill
+from stance_jax.labels import meanings, nli
+from stance_jax.labels.readout import Readout
+from stance_jax.labels.wording import fill
+from stance_jax.model import Model
+from stance_jax.models import forward, params
+from stance_jax.models.mole import Mole
+from stance_jax.runtime.log import progress
+from stance_jax.runtime.records import (
+    SAME_SIDE,
+    Dataset,
+    Example,
+    LabelRequest,
+    LabelSet,
+    inputs_of,
+)
+from stance_jax.tasks.stance import StanceTask
 from stance_jax.training import loop, step
 from stance_jax.training.fitting import cost, probe
 from stance_jax.training.fitting.labelled import Labelled, cross_predict
 from stance_jax.training.fitting.probe import Head
-from stance_jax.training.stance_courses import StanceCourse
 
 DATASET = "table"
 _BATCH_SIZE, _EPOCHS, _LEARNING_RATE = 8, 3, 1e-5
@@ -41,18 +47,17 @@ class Learnt(NamedTuple):
 
 
 def _recipe(base: Model, asked: LabelRequest, seed: int) -> ConfigDict:
-    blueprint = base.network.blueprint
-    template = blueprint.task.template
-    if blueprint.task.is_nli or not template:
+    template = base.task.labels.template
+    if base.task.labels.is_nli or not template:
         template = nli.hypothesis_for(asked).template
     recipe = config_lib.plain_classifier()
     recipe.update_from_flattened_dict(
         {
             "seed": seed,
-            "model.encoder": base.config["model"]["encoder"],
+            "model.encoder": base.task.config.model.encoder,
             "task.target_template": template,
             "data.datasets": DATASET,
-            "data.max_length": blueprint.max_length,
+            "data.max_length": base.task.max_length,
             "data.tf_data": False,  # A few hundred rows are not worth TensorFlow's start-up.
             "train.batch_size": _BATCH_SIZE,
             "train.epochs": _EPOCHS,
@@ -77,29 +82,27 @@ class Candidates:
             DATASET, SAME_SIDE if data.pairs else DATASET, tuple(data.labels), groups
         )
 
-        source = base.network.blueprint
-        encoder, body = params.global_branch(source.architecture, base.network.weights)
-        self.blueprint = Blueprint.from_config(
-            self.recipe.to_dict(), [self._label_set], encoder, source.tokenizer, source.base_model
+        source = base.task
+        encoder, body = params.global_branch(source.architecture, base.params)
+        self.task = StanceTask(
+            self.recipe, [self._label_set], encoder, source.tokenizer, source.base_model
         )
-        self._body = params.initialise(
-            self.blueprint.architecture, seed, params.without_labels(body)
-        )
+        self._body = params.initialise(self.task.architecture, seed, params.without_labels(body))
         texts, targets = inputs_of(self._both_orders(data.examples))
-        seconds = [fill(self.blueprint.task.template, target) for target in targets]
-        self._tokens = self.blueprint.encode(texts, seconds, keep_target=not data.pairs)
+        seconds = [fill(self.task.labels.template, target) for target in targets]
+        self._tokens = self.task.encode(texts, seconds, keep_target=not data.pairs)
         self._heads: dict[bytes, Head] = {}
 
     def frozen_seconds(self) -> float:
         passes = 1 + (len(self.untrained.passes) if self.untrained and not self._is_linear else 0)
-        reading = cost.forward_seconds(self.blueprint.architecture, len(self._tokens.ids))
-        return passes * reading + cost.head_seconds(self.blueprint.architecture, len(self._classes))
+        reading = cost.forward_seconds(self.task.architecture, len(self._tokens.ids))
+        return passes * reading + cost.head_seconds(self.task.architecture, len(self._classes))
 
     def fine_tuning_seconds(self, folds: int) -> float:
         """Between them, the folds read each row `folds` - 1 times an epoch."""
         steps = (folds - 1) * _EPOCHS * -(-len(self._tokens.lengths) // _BATCH_SIZE)
         tokens = (folds - 1) * _EPOCHS * len(self._tokens.ids)
-        return cost.training_seconds(self.blueprint.architecture, tokens, steps)
+        return cost.training_seconds(self.task.architecture, tokens, steps)
 
     @property
     def rows_cut(self) -> int:
@@ -112,7 +115,7 @@ class Candidates:
             return self._prior.log_probs(self._features)
         texts, targets = inputs_of(self._data.examples)
         with progress("no training", len(texts), "row") as bar:
-            scores, _ = readout.log_probs(self._base.network, texts, targets, bar.update)
+            scores, _ = readout.start(self._base.scorer, texts, targets, bar.update)()
         return np.log(np.maximum(readout.probabilities(scores), 1e-30))
 
     def majority(self, folds: np.ndarray) -> Learnt:
@@ -127,20 +130,22 @@ class Candidates:
 
     def fine_tuned(self, folds: np.ndarray) -> Learnt:
         pairs = self._data.pairs
-        readout = Readout.own_labels(self.blueprint.task, self._label_set)
+        readout = Readout.own_labels(self.task.labels, self._label_set)
         readout = dataclasses.replace(readout, keep_target=not pairs, both_orders=pairs)
         mean: params.Params = {}
 
         def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
             # From the fitted head, so that early steps do not bend the encoder to a random one.
-            state = step.start_state(self._weights(self._fitted_head(train)), REPLICATED)
+            state = step.start_state(
+                self._weights(self._fitted_head(train)), step.Program.of(self.task)
+            )
             examples = self._both_orders([self._data.examples[i] for i in train])
-            course = StanceCourse(self.recipe, self.blueprint, [Dataset(self._label_set, examples)])
-            weights = loop.Loop(course).run(state).params
+            self.task.use([Dataset(self._label_set, examples)])
+            weights = loop.Loop(self.task).run(state).params
             for name, weight in weights.items():
                 mean[name] = mean.get(name, 0) + np.asarray(weight) / len(np.unique(folds))
             inputs = inputs_of(self._data.examples[i] for i in test)
-            scores, _ = readout.log_probs(Network(self.blueprint, weights), *inputs)
+            scores, _ = readout.start(Model(self.task, weights).scorer, *inputs)()
             return scipy.special.log_softmax(scores[0], axis=1)
 
         return Learnt(cross_predict(folds, predict), mean)
@@ -155,20 +160,20 @@ class Candidates:
         readout = self.untrained
         return (
             readout is not None
-            and not self._base.network.blueprint.task.experts
-            and not self._base.network.blueprint.task.sentences
-            and readout.passes == (self.blueprint.task.template,)
+            and not self._base.task.architecture.domains
+            and self._base.task.architecture.module is Mole
+            and readout.passes == (self.task.labels.template,)
             and all(len(sources) == 1 for sources in readout.sources.values())
         )
 
     @functools.cached_property
     def _prior(self) -> Head:
         """Each label's vector is the mean of the base's outputs that stand for it, if any do."""
-        base, readout, labels = self._base.network, self.untrained, len(self._data.labels)
-        reads_our_input = readout and readout.passes == (self.blueprint.task.template,)
-        if not readout or not reads_our_input or base.blueprint.task.sentences:
-            return Head(np.zeros((base.blueprint.encoder.width, labels)), np.zeros(labels))
-        theirs, their_bias = params.label_head(base.blueprint.architecture, base.weights).values()
+        base, readout, labels = self._base, self.untrained, len(self._data.labels)
+        reads_our_input = readout and readout.passes == (self.task.labels.template,)
+        if not readout or not reads_our_input or base.task.architecture.module is not Mole:
+            return Head(np.zeros((base.task.architecture.encoder.width, labels)), np.zeros(labels))
+        theirs, their_bias = params.label_head(base.task.architecture, base.params).values()
         mixing = np.zeros((theirs.shape[1], labels))
         for column, sources in enumerate(readout.sources.values()):
             for _, output in sources:
@@ -177,9 +182,9 @@ class Candidates:
 
     @functools.cached_property
     def _features(self) -> np.ndarray:
-        model = Network(self.blueprint, self._weights(self._prior))
+        model = Model(self.task, self._weights(self._prior))
         with progress("reading the rows", len(self._tokens.lengths), "row") as bar:
-            pooled = model.run(network.pooled, self._tokens, on_progress=bar.update)
+            pooled = model.placed.start(forward.pooled, self._tokens, on_progress=bar.update)()
         # The head is linear, so the mean of a pair's two orders here is that of their logits.
         return pooled.reshape(-1, len(self._classes), pooled.shape[1]).mean(0)
 

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from stance_jax import checkpoint, files, metrics, sharding
-from stance_jax.data import tables
-from stance_jax.data.columns import Columns
-from stance_jax.errors import StanceError
-from stance_jax.inference import meanings, request
-from stance_jax.inference.loading import Fitted, Model
-from stance_jax.inference.readout import Readout
-from stance_jax.log import log
-from stance_jax.records import LabelRequest, row_key, text_key
+from stance_jax import tables
+from stance_jax.labels import meanings, request
+from stance_jax.labels.fitted import Fitted
+from stance_jax.labels.readout import Readout
+from stance_jax.model import Model
+from stance_jax.runtime import checkpoint, files, metrics, sharding
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import LabelRequest, row_key, text_key
+from stance_jax.tables.columns import Columns
 from stance_jax.training import run_folder
 from stance_jax.training.fitting import cost, labelled
 from stance_jax.training.fitting.candidates import Candidates, Learnt
@@ -39,8 +40,8 @@ class Options:
 
 def _untrained_readout(base: Model, data: Labelled, asked: LabelRequest) -> Readout | None:
     """None where the base cannot be asked for these labels as it is."""
-    task = base.network.blueprint.task
-    is_run = bool(task.label_sets) and not task.is_nli  # Its own labels are meanings too.
+    space = base.task.labels
+    is_run = bool(space.label_sets) and not space.is_nli  # Its own labels are meanings too.
     label_map = {} if is_run else meanings.by_label(asked.label_map, data.labels)
     groups = meanings.groups_of(data.labels, label_map)
     try:
@@ -54,7 +55,7 @@ def _untrained_readout(base: Model, data: Labelled, asked: LabelRequest) -> Read
             if unclear
             else "--describe must tell apart the labels that mean the same"
         )
-        log.info(f"Not tried without training: {reason if task.is_nli else error}")
+        log.info(f"Not tried without training: {reason if space.is_nli else error}")
         return None
     if readout.needs_target and not any(example.target for example in data.examples):
         log.info("Not tried without training: that needs a target.")
@@ -137,8 +138,8 @@ def _choose_and_save(
     best = max(reports, key=lambda name: reports[name]["macro_f1"])
 
     if best == UNTRAINED:  # It has learnt from no row, so every prediction is held out.
-        manifest = base.network.blueprint.manifest(base.config, base.datasets)
-        _save(folder, manifest, fitted, base.network.weights)
+        manifest = base.task.manifest()
+        _save(folder, manifest, fitted, base.params)
     else:
         keys = (row_key(example.text, example.target) for example in data.examples)
         fitted = dataclasses.replace(
@@ -147,7 +148,7 @@ def _choose_and_save(
             learnt_texts=sorted({*fitted.learnt_texts, *_text_keys(data)}),
             out_of_fold=dict(zip(keys, held_out[best].tolist(), strict=True)),
         )
-        manifest = candidates.blueprint.manifest(candidates.recipe.to_dict(), [])
+        manifest = candidates.task.manifest()
         _save(folder, manifest, fitted, learnt[best].weights)
     if best == MAJORITY:
         log.warning("Nothing beat the majority class. Label more rows, or try another --model.")
@@ -164,12 +165,12 @@ def fit(
     folder: Path,
 ) -> dict[str, Any]:
     """Returns the best candidate's name, and each one's cross-validated scores."""
-    task = base.network.blueprint.task
-    if task.label_sets:  # A bare encoder can learn either kind of input.
-        request.require_fitting_input(task, asked.pairs)
+    space = base.task.labels
+    if space.label_sets:  # A bare encoder can learn either kind of input.
+        request.require_fitting_input(space, asked.pairs)
     columns = columns.or_as_fitted(table, base.fitted.target_column, base.fitted.target)
     read_row = columns.reader(table)
-    data = labelled.read(table, read_row, options.label_column, task.is_nli, asked.pairs)
+    data = labelled.read(table, read_row, options.label_column, space.is_nli, asked.pairs)
     if not _text_keys(data).isdisjoint(base.fitted.learnt_texts):
         raise StanceError(
             "That model has already learnt from some of these rows, so they could not score it "
@@ -179,7 +180,7 @@ def fit(
     asked = dataclasses.replace(asked, labels=data.labels, label_map=label_map)
     candidates = Candidates(base, data, asked, _untrained_readout(base, data, asked), options.seed)
     if candidates.rows_cut:
-        log.info(f"Rows cut to {candidates.blueprint.max_length} tokens: {candidates.rows_cut}.")
+        log.info(f"Rows cut to {candidates.task.max_length} tokens: {candidates.rows_cut}.")
 
     described = {
         **dataclasses.asdict(options),
@@ -187,7 +188,7 @@ def fit(
     }
     settings = candidates.recipe.to_dict() | {"fit": {**described, "model": base.identity[:8]}}
     fingerprints = {"the labelled rows": files.json_digest(data.examples)}
-    with run_folder.claim(folder, settings, fingerprints, base.network.blueprint.base_model):
+    with run_folder.claim(folder, settings, fingerprints, base.task.base_model):
         if not (folder / SUMMARY_FILE).exists():
             needs_target = all(example.target for example in data.examples)
             fitted = Fitted(

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse.csgraph
 
-from stance_jax.data import columns
-from stance_jax.data.tables import Row, Table, cell_text
-from stance_jax.errors import StanceError
-from stance_jax.log import log
-from stance_jax.records import Example, label_key
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import Example, label_key
+from stance_jax.tables import Row, Table, cell_text, columns
 
 _FEW_EXAMPLES = 5
 

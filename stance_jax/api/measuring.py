@@ -1,0 +1,165 @@
+"""The calls that count what a table of labels says. None needs JAX."""
+
+from pathlib import Path
+from typing import Any
+
+from stance_jax import tables
+from stance_jax.runtime import arguments, files
+from stance_jax.runtime.arguments import Names, Pairs
+from stance_jax.runtime.errors import StanceError, unknown
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import label_key, split_names
+from stance_jax.tables import Frame, ReadOptions, Table
+
+
+def score(
+    input: Frame | str | Path,
+    *,
+    gold_column: str = "label",
+    predicted_column: str = "prediction",
+    by: str = "",
+    label_map: Pairs | None = None,
+    encoding: str = "utf-8",
+    sheet: str = "",
+    quoting: bool = True,
+) -> dict[str, Any]:
+    """Compares predictions with gold labels; with `by`, also in each group of that column."""
+    from stance_jax.estimates import scoring, tally
+
+    counts = tally.read(
+        input, gold_column, predicted_column, by, ReadOptions(encoding, sheet, quoting)
+    )
+    return scoring.score(counts, arguments.pairs("label_map", label_map), by)
+
+
+def compare(
+    input: Frame | str | Path,
+    other: Frame | str | Path,
+    *,
+    gold_column: str = "label",
+    predicted_column: str = "prediction",
+    by: str = "",
+    encoding: str = "utf-8",
+    sheet: str = "",
+    quoting: bool = True,
+) -> dict[str, Any]:
+    """A paired test of two models on the same rows: the macro-F1 of `other`, less `input`'s."""
+    from stance_jax.estimates import comparing
+
+    columns = [gold_column, predicted_column, *filter(None, [by])]
+    first, second = (
+        Table(t, columns, ReadOptions(encoding, sheet, quoting)) for t in (input, other)
+    )
+    return comparing.paired_test(comparing.paired_counts(first, second, columns))
+
+
+def shares(
+    input: Frame | str | Path,
+    *,
+    gold_column: str = "label",
+    predicted_column: str = "prediction",
+    by: str = "",
+    plot: str | Path = "",
+    encoding: str = "utf-8",
+    sheet: str = "",
+    quoting: bool = True,
+) -> dict[str, Any]:
+    """Each label's share with a 95% interval, corrected for the classifier's errors."""
+    from stance_jax.estimates import shares as estimator
+    from stance_jax.estimates import tally
+
+    picture, options = arguments.plot(plot), ReadOptions(encoding, sheet, quoting)
+    result = estimator.shares(tally.read(input, gold_column, predicted_column, by, options), by)
+    if picture:
+        from stance_jax.estimates import shares_plot
+
+        shares_plot.draw(result, picture)
+    return result
+
+
+def entities(
+    input: Frame | str | Path,
+    output: str | Path | None = None,
+    *,
+    entity_column: str = "entity",
+    party_column: str = "party",
+    label_column: str = "prediction",
+    event: str = "",
+    event_column: str = "event",
+    parties: Names = "",
+    min_rows: int = 3,
+    plot: str | Path = "",
+    encoding: str = "utf-8",
+    sheet: str = "",
+    quoting: bool = True,
+) -> Frame | Path:
+    """Sorts an event's entities into those that two parties agree on, differ on, or raise alone."""
+    from stance_jax.grounding import entity_view
+
+    arguments.require_at_least(1, min_rows=min_rows)
+    columns = [entity_column, party_column, label_column, *[event_column] * bool(event)]
+    table = Table(input, columns, ReadOptions(encoding, sheet, quoting))
+    path, picture = files.on_disk(output) if output else None, arguments.plot(plot)
+    tables.check_output(path, table, [])
+    rows = list(table.texts(*columns))
+    if event:
+        events = sorted({row[-1] for row in rows})
+        if not (rows := [row for row in rows if label_key(row[-1]) == label_key(event)]):
+            raise unknown("event", event, events)
+    view = entity_view.build(rows, split_names(parties), min_rows)
+    if not view.entities:
+        raise StanceError(f"No party has {min_rows} rows on any entity. Lower --min_rows.")
+    header, *body = view.table()
+    if path:
+        tables.write_rows(path, header, body)
+        log.info(f"Wrote {path}, with {len(body)} entities.")
+    if picture:
+        entity_view.draw(view, picture)
+    return table.frame.another(header, body) if table.frame else files.on_disk(output or "")
+
+
+def sheets(
+    input: Frame | str | Path,
+    output: str | Path,
+    *,
+    text_column: str = "text",
+    reference_column: str = "reference",
+    by: str = "",
+    columns: Names = "",
+    rows: int = 500,
+    raters: int = 3,
+    seed: int = 0,
+    format: str = "xlsx",
+    encoding: str = "utf-8",
+    sheet: str = "",
+    quoting: bool = True,
+) -> Path:
+    """Writes a folder of blind, shuffled sheets on which people rate generated answers."""
+    from stance_jax.estimates import rating_sheets
+
+    arguments.require_at_least(0, rows=rows, seed=seed)
+    arguments.require_at_least(1, raters=raters)
+    arguments.require_one_of(("xlsx", "csv"), format=format)
+    shown, systems = [text_column, reference_column, *filter(None, [by])], split_names(columns)
+    table = Table(input, [*shown, *systems], ReadOptions(encoding, sheet, quoting))
+    group = by or ("group" if table.has("group") and "group" not in systems else "")
+    taken = {table.index(name) for name in filter(None, [*shown, group])}
+    systems = systems or [name for i, name in enumerate(table.columns) if i not in taken and name]
+    layout, folder = (
+        rating_sheets.Layout(text_column, reference_column, group, systems),
+        files.on_disk(output),
+    )
+    count = rating_sheets.write(table, layout, folder, rows, raters, seed, f".{format}")
+    log.info(f"Wrote {folder}, with {count} items a sheet. Do not show the raters its key.json.")
+    return folder
+
+
+def ratings(input: str | Path, *, encoding: str = "utf-8", plot: str | Path = "") -> dict[str, Any]:
+    """The majority scores of a folder of filled sheets, and the raters' agreement."""
+    from stance_jax.estimates import ratings as reading
+
+    picture = arguments.plot(plot)
+    result = reading.read(files.on_disk(input), ReadOptions(encoding, offered=("encoding",)))
+    if picture:
+        reading.draw(result["groups"], picture)
+    return result

@@ -1,0 +1,167 @@
+"""The calls that take a trained or pretrained model."""
+
+import statistics
+from pathlib import Path
+from typing import Any
+
+from stance_jax import tables
+from stance_jax.data import catalog
+from stance_jax.data.own_tables import Notes
+from stance_jax.data.store import DataStore
+from stance_jax.grounding import evaluation as grounding_evaluation
+from stance_jax.grounding.predictor import GroundedModel, GroundedPredictor
+from stance_jax.inference import evaluation, exporting
+from stance_jax.labels.mapping import METHODS
+from stance_jax.loading import open_model
+from stance_jax.model import Model, Restored
+from stance_jax.models import params
+from stance_jax.runtime import arguments, files, runs
+from stance_jax.runtime.arguments import Names, Pairs
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.records import SPLITS
+from stance_jax.tasks import registry
+from stance_jax.tasks.base import Task
+from stance_jax.tasks.stance import StanceTask
+from stance_jax.training import averaging
+
+
+def load(
+    model: str | Path,
+    *,
+    max_length: int = 0,
+    context: str | Path = "",
+    task: type[Task] | str | None = None,
+) -> Model | GroundedPredictor | Restored:
+    """Loads a run's folder, a transformers folder, or a Hugging Face NAME or NAME@REVISION.
+
+    Args:
+        model: For a run, its best checkpoint is used; name a step's folder for another.
+        max_length: Tokens of text and target together. By default the run's or the encoder's.
+        context: For a grounding run, a folder of tables that add to those it was trained with.
+        task: The class of a run that was trained with a task of your own.
+    """
+    run = runs.locate(model)
+    if run and run.task_name in registry.GROUNDING_TASKS:
+        if max_length:
+            raise StanceError("A grounding run keeps the max_length that it was trained with.")
+        return GroundedPredictor(GroundedModel(run, context))
+    if context:
+        raise StanceError(f"{model} is no grounding run, and so takes no context.")
+    if run and run.task_name not in registry.TASKS:
+        kind = registry.of_run(run, task)
+        if not issubclass(kind, StanceTask):
+            own = kind.from_manifest(run.manifest)
+            return Restored(own, run.params(params.shapes(own.architecture)))
+    return open_model(run or model, max_length, task)
+
+
+def _store(
+    run: runs.Run | None, data_dir: str | Path, manual_dir: str | Path, label_map: Pairs | None
+) -> DataStore:
+    """By default, the prepared data and the label meanings that a run was trained with."""
+    own = run.manifest["config"]["data"] if run else {}
+    folder = Path(own.get("dir", "")).expanduser().absolute()
+    data_dir = data_dir or (folder if own.get("dir") and folder.is_dir() else "")
+    meanings = arguments.pairs("data.label_map", own.get("label_map")) | arguments.pairs(
+        "label_map", label_map
+    )
+    notes = Notes(meanings, arguments.pairs("data.source_groups", own.get("source_groups")))
+    return DataStore(data_dir, manual_dir, notes)
+
+
+def evaluate(
+    model: str | Path,
+    datasets: Names = "",
+    *,
+    split: str = "test",
+    mapping: str = "weak",
+    label_vectors: str = "",
+    label_map: Pairs | None = None,
+    limit: int = 0,
+    data_dir: str | Path = "",
+    manual_dir: str | Path = "",
+    output: str | Path = "",
+    predictions: str | Path = "",
+    task: type[Task] | str | None = None,
+) -> dict[str, Any]:
+    """Scores from 0 to 100: `{"datasets": {NAME: {"macro_f1": ...}}, "mean_macro_f1": ...}`.
+
+    Args:
+        model: A run's folder, or an NLI model.
+        datasets: Names, or paths of tables. By default those that the run was trained on.
+        split: train, dev or test.
+        mapping: weak, soft or hard. It applies to datasets that the run has not seen.
+        label_vectors: An encoder or a file of word vectors with which to compare label names.
+        label_map: What the labels of your own tables mean.
+        limit: Score only this many rows of each dataset, a fixed random choice.
+        data_dir: The prepared data. By default the run's own, if that is still there.
+        manual_dir: Raw files, for datasets that are not yet prepared.
+        output: A JSON file for the scores.
+        predictions: A table to write, with a row for each example.
+        task: The class of a run that was trained with a task of your own.
+    """
+    arguments.require_one_of(SPLITS, split=split)
+    arguments.require_one_of(METHODS, mapping=mapping)
+    arguments.require_at_least(0, limit=limit)
+    scores_path, rows_path = files.on_disk(output), files.on_disk(predictions)
+    if output and (scores_path.suffix.lower() != ".json" or scores_path.is_dir()):
+        raise StanceError(f"--output must name a .json file, not {scores_path}.")
+    if predictions:
+        tables.require_writable(rows_path)
+    run = runs.locate(model)
+    store = _store(run, data_dir, manual_dir, label_map)
+    if run and run.task_name in registry.TASKS and not issubclass(registry.of_run(run), StanceTask):
+        if predictions and run.task_name not in registry.GROUNDING_TASKS:
+            raise StanceError(
+                f"A run of {run.task_name} labels no texts, so it has no predictions."
+            )
+        found = grounding_evaluation.scores(run, store, datasets, split, limit)
+    else:
+        if datasets:
+            catalog.require_stance(datasets)  # A misspelt name fails before the model is loaded.
+        loaded = open_model(run or model, task=task, to_classify=True)
+        loaded.require_classifier()
+        if not (datasets := datasets or loaded.task.dataset_names):
+            raise StanceError(f"{model} was trained on none of our datasets: name those to score.")
+        choices = list(store.prepare(datasets))
+        if any(rows_path.resolve() == Path(one.source).resolve() for one in choices):
+            raise StanceError(f"{rows_path} is a dataset. Write the predictions to another file.")
+        vectors = (
+            evaluation.open_name_vectors(label_vectors) if label_vectors else loaded.name_vectors
+        )
+        found = {
+            one.name: evaluation.score(loaded, one, store.read(one, split, limit), mapping, vectors)
+            for one in choices
+        }
+    scores = {name: one.report for name, one in found.items()}
+    mean = statistics.fmean(report["macro_f1"] for report in scores.values())
+    result = {"split": split, "datasets": scores, "mean_macro_f1": mean}
+    if predictions:
+        evaluation.write_predictions(rows_path, found)
+    if output:
+        files.write_json(scores_path, result)
+    return result
+
+
+def average(model: str | Path, output: str | Path, *, task: type[Task] | str | None = None) -> Path:
+    """Writes a `universal` run halfway back to the NLI model that it started from."""
+    averaging.write(runs.require(model, "averaged"), folder := files.location(output), task)
+    return folder
+
+
+def export(
+    model: str | Path,
+    output: str | Path,
+    *,
+    adapter: bool = False,
+    task: type[Task] | str | None = None,
+) -> Path:
+    """Writes a model to pass on, without posts: for transformers, or as its `adapter` alone."""
+    files.require_unused(folder := files.on_disk(output))
+    run = runs.require(model, "saved as an adapter") if adapter else runs.locate(model)
+    if run and run.task_name in registry.GROUNDING_TASKS and not adapter:
+        exporting.write_without_posts(run, folder)
+    else:
+        write = exporting.write_adapter if adapter else exporting.write_for_transformers
+        write(open_model(run or model, task=task), folder)
+    return folder

@@ -1,0 +1,152 @@
+"""A user's table, or folder of tables, as a stance dataset."""
+
+import dataclasses
+import functools
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from stance_jax import tables
+from stance_jax.data import sources
+from stance_jax.data.readers import nli
+from stance_jax.data.spec import DatasetSpec, Splits
+from stance_jax.labels import meanings
+from stance_jax.runtime import files
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import SPLITS, Example, label_key, text_key, well_formed
+from stance_jax.tables import NO_FLAGS, Table, columns
+
+_COLUMNS = ("text", "target", "label")
+_SPLIT_NAMES = {name: name for name in SPLITS} | dict.fromkeys(
+    ("val", "valid", "validation"), "dev"
+)
+_HELD_OUT_SHARE = 0.1  # For dev, and as much again for test.
+
+
+def _tables_in(folder: Path) -> dict[Path, str]:
+    """Each table, with the split that its name gives, if any."""
+    found = sorted(p for p in folder.glob("[!.~]*") if p.suffix.lower() in tables.SUFFIXES)
+    named = {p: split for p in found if (split := _SPLIT_NAMES.get(p.stem.lower()))}
+    if len({*named.values()}) < len(named) or not (named or len(found) == 1):
+        raise StanceError(
+            f"{folder} should hold one table, or one each named train, dev and test. It has: "
+            f"{', '.join(path.name for path in found) or 'none'}."
+        )
+    return named or {found[0]: ""}
+
+
+def _rows(path: Path, split: str) -> list[tuple[str, Example]]:
+    """With each one's split, which is empty where nothing names it."""
+    table = Table(path, _COLUMNS, NO_FLAGS)
+    names = [*_COLUMNS, *["split"] * (not split and table.has("split"))]
+    indices, rows = [table.index(name) for name in names], []
+    for row in table.rows():
+        text, target, label, *given = (well_formed(tables.cell_text(row.cells[i])) for i in indices)
+        if not (text.strip() and label.strip()):
+            continue
+        if given and label_key(given[0]) not in _SPLIT_NAMES:
+            raise StanceError(
+                f"{path}, row {row.number}, has the split {given[0]!r}. Write train, dev or test."
+            )
+        own = _SPLIT_NAMES[label_key(given[0])] if given else split
+        rows.append((own, Example(text, target.strip(), label)))
+    if left_out := table.row_count - len(rows):
+        log.warning(f"Rows of {path} left out for having no text or no label: {left_out}.")
+    return rows
+
+
+def _drawn(examples: Sequence[Example], names: Sequence[str]) -> Splits:
+    """Holds out a tenth of the texts for each name. Copies stay together, in any order of rows."""
+    texts = sorted({text_key(example.text) for example in examples})
+    size = max(round(_HELD_OUT_SHARE * len(texts)), 1)
+    order = np.random.default_rng(0).permutation(len(texts))
+    places = [*(name for name in names for _ in range(size)), *["train"] * len(texts)]
+    split_of = {texts[i]: place for i, place in zip(order, places, strict=False)}
+    return {s: [e for e in examples if split_of[text_key(e.text)] == s] for s in ("train", *names)}
+
+
+@functools.lru_cache(64)
+def _read(path: Path, signature: str | None) -> Splits:
+    parts = _tables_in(path) if path.is_dir() else {path: ""}
+    rows = [row for table, split in parts.items() for row in _rows(table, split)]
+    spelling = columns.spellings(Counter(example.label for _, example in rows), f"{path}")
+    if len({*spelling.values()}) < 2:
+        raise StanceError(
+            f"{path} has no usable labels: it needs two or more different ones in its column "
+            "'label', in rows that have a text."
+        )
+    splits: Splits = {}
+    for split, example in rows:
+        splits.setdefault(split, []).append(example._replace(label=spelling[example.label]))
+    if "" in splits:
+        splits = _drawn(splits[""], ("test", "dev"))
+    elif "train" in splits and (
+        lacking := [name for name in ("test", "dev") if name not in splits]
+    ):
+        splits |= _drawn(splits["train"], lacking)
+    if empty := [name for name, examples in splits.items() if not examples]:
+        raise StanceError(f"{path} has too few different texts to give {empty[0]} rows.")
+    return splits
+
+
+def read(path: Path) -> Splits:
+    return _read(
+        path.resolve(), sources.signature([path]) if path.is_dir() else files.file_digest(path)
+    )
+
+
+def _is_for_nli(path: Path) -> bool:
+    try:
+        Table(path, nli.COLUMNS, NO_FLAGS, is_checked=False)
+    except StanceError:
+        return False
+    return True
+
+
+@dataclasses.dataclass(frozen=True)
+class Notes:
+    """What a user says about their tables."""
+
+    label_map: Mapping[str, str] = dataclasses.field(default_factory=dict)  # By [NAME__]LABEL.
+    source_groups: Mapping[str, str] = dataclasses.field(default_factory=dict)  # By NAME.
+
+    def groups(self, name: str, labels: Sequence[str]) -> dict[str, str]:
+        said = {label_key(label): meaning for label, meaning in self.label_map.items()}
+        own = {
+            one: said.get(label_key(f"{name}__{one}")) or said.get(label_key(one)) for one in labels
+        }
+        return meanings.groups_of(labels, {label: m for label, m in own.items() if m})
+
+    def spec_of(self, source: str) -> DatasetSpec:
+        if not (path := files.on_disk(source)).exists():
+            raise StanceError(f"There is no file {path}.")
+        if _is_for_nli(path):
+            return nli.spec_of_table(source)
+        name, splits = path.resolve().name if path.is_dir() else path.stem, read(path)
+        labels = sorted({example.label for examples in splits.values() for example in examples})
+        return DatasetSpec(
+            name=name,
+            domain=self.source_groups.get(name, "various"),
+            labels=self.groups(name, labels),
+            target_kind="target",
+            context_kind="text",
+            read=read,
+            citation="",
+            terms="",
+            homepage="",
+            base=path,
+            splits=tuple(split for split in SPLITS if split in splits),
+            is_users=True,
+        )
+
+
+NO_NOTES = Notes()
+
+
+@functools.cache  # Once, though a study opens it for each of its runs.
+def announce(name: str, domain: str, labels: tuple[tuple[str, str], ...], sizes: str) -> None:
+    meant = ", ".join(f"{label} ({group or 'meaning not known'})" for label, group in labels)
+    log.info(f"{name}: {sizes}. Source group {domain}. Labels: {meant}.")

@@ -1,1 +1,0 @@
-"""Open-target stance: finding what a text is about, and then its stance on that."""

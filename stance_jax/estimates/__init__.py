@@ -1,0 +1,1 @@
+"""Scores, shares and agreement from tables of labels. Nothing here needs JAX."""

@@ -1,0 +1,1 @@
+"""Social context grounding (Pujari et al., 2024): graphs, DCF, PAR and their predictor."""

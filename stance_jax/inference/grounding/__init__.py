@@ -1,1 +1,0 @@
-"""Predicting with models that read a post together with its social context."""

@@ -1,0 +1,1 @@
+"""What labels mean, and how a model's outputs are read as them."""

@@ -1,0 +1,1 @@
+"""Asking a chat model, and reading its replies."""

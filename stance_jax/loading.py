@@ -1,0 +1,77 @@
+"""Opens a model, whether it is one of our runs or a transformers model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from stance_jax import config
+from stance_jax.labels import nli
+from stance_jax.labels.fitted import Fitted
+from stance_jax.model import Model
+from stance_jax.models import params, pretrained
+from stance_jax.runtime import files, runs
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.records import DEFAULT_MODEL
+from stance_jax.runtime.runs import Run
+from stance_jax.tasks import partial, registry
+from stance_jax.tasks.base import Task
+from stance_jax.tasks.stance import StanceTask
+
+
+def open_run(run: Run, kind: type[StanceTask], max_length: int = 0) -> Model:
+    stored = run.manifest["config"]
+    data = {**stored["data"], "max_length": max_length or stored["data"]["max_length"]}
+    task = kind.from_manifest({**partial.manifest_of(run), "config": {**stored, "data": data}})
+    weights = partial.weights_of(run, task.architecture)
+    return Model(task, weights, run.manifest["digest"], Fitted.from_manifest(run.manifest))
+
+
+def _not_a_classifier(name: str, outputs: Sequence[str]) -> str:
+    what = (
+        f"has the outputs {', '.join(outputs)}, which its config.json does not name as "
+        "entailment, neutral and contradiction"
+        if outputs
+        else "is an encoder with no classifier"
+    )
+    return (
+        f"{name} {what}. Use an NLI model such as {DEFAULT_MODEL}, or a run made by "
+        "`train` or `fit`."
+    )
+
+
+def _open_pretrained(name: str, max_length: int, to_classify: bool) -> Model:
+    model = pretrained.describe(name)
+    if to_classify and not nli.label_set(model.output_names):
+        raise StanceError(_not_a_classifier(name, model.output_names * model.is_classifier))
+    tokenizer, (given, labels) = model.tokenizer(), pretrained.load(model)
+    settings = config.plain_classifier()
+    settings.model.encoder = name
+    settings.data.max_length = max_length or model.max_length
+    label_set = nli.label_set(labels)
+    label_sets, source = [label_set] if label_set else [], model.source
+    task = StanceTask(settings, label_sets, model.config, tokenizer, source.pinned)
+    given = given if label_set else params.without_labels(given)
+    stats = {path.name: path.stat() for path in model.folder.iterdir()}
+    marks = {file: (stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()}
+    return Model(
+        task,
+        params.initialise(task.architecture, 0, given),
+        files.json_digest(marks),
+        refusal="" if label_set else _not_a_classifier(name, labels),
+        pinned=source.pinned if source.repository else "",
+    )
+
+
+def open_model(
+    model: Run | str | Path,
+    max_length: int = 0,
+    task: type[Task] | str | None = None,
+    to_classify: bool = False,
+) -> Model:
+    """With `to_classify`, a bare encoder is refused before its weights are fetched."""
+    if not (run := model if isinstance(model, Run) else runs.locate(model)):
+        return _open_pretrained(str(model), max_length, to_classify)
+    if not issubclass(kind := registry.of_run(run, task), StanceTask):
+        predicts = run.task_name in registry.GROUNDING_TASKS
+        uses = "`predict` and `evaluate`" if predicts else "`evaluate`"
+        raise StanceError(f"{run.name} is a run of {run.task_name}, which only {uses} can open.")
+    return open_run(run, kind, max_length)

@@ -1,0 +1,259 @@
+"""The loaded model that users hold. docs/python.md names its public methods."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+
+from stance_jax.labels import request as request_lib
+from stance_jax.labels.fitted import Fitted
+from stance_jax.labels.readout import Readout, Scorer
+from stance_jax.labels.wording import fill
+from stance_jax.models import forward, padded
+from stance_jax.models import params as params_lib
+from stance_jax.models.forward import Placed
+from stance_jax.models.params import Params
+from stance_jax.runtime.arguments import as_rows, as_texts, label_request
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log, progress
+from stance_jax.runtime.records import (
+    NEGATIVE,
+    OK,
+    LabelRequest,
+    Pending,
+    Prediction,
+    Progress,
+    as_text,
+    in_fixed_order,
+)
+from stance_jax.runtime.sharding import REPLICATED, Placement
+from stance_jax.tasks.base import Task
+from stance_jax.tasks.stance import StanceTask
+
+FLAGS = 3  # Of a scored row: cut, predicted out of fold, and learnt with no held-out score.
+
+
+@dataclass(eq=False, repr=False)
+class Restored:
+    """A task with its weights: all that is known of a user's task that is no StanceTask."""
+
+    task: Task
+    params: Params
+
+    @property
+    def module(self) -> nnx.Module:
+        """An ordinary Flax module that holds `params`."""
+        return params_lib.bind(self.task.architecture, self.params)
+
+
+@dataclass(eq=False, repr=False)
+class Model(Restored):
+    task: StanceTask
+    params: Params
+    identity: str = ""  # Changes when the weights do.
+    fitted: Fitted = field(default_factory=Fitted)
+    refusal: str = ""  # Why it cannot classify, if it cannot.
+    pinned: str = ""  # NAME@REVISION of a Hugging Face model: the same on every host.
+    placement: Placement = REPLICATED
+
+    def __post_init__(self) -> None:
+        self.params = self.placement.place_state(self.params)
+        self._last_explanation = ""
+
+    def predict(
+        self,
+        texts: Iterable[str],
+        targets: Iterable[str] | str | None = None,
+        labels: Sequence[str] | None = None,
+        *,
+        label_map: Mapping[str, str] | None = None,
+        descriptions: Mapping[str, str] | None = None,
+        hypothesis: str = "",
+        out_of_fold: bool = True,
+        dataset: str = "",
+    ) -> list[Prediction]:
+        """One prediction a text, in order.
+
+        Args:
+            texts: An empty one gets a status and no label.
+            targets: One a text, or a single string for all.
+            labels: Your own label names. By default the model's, or favor, against and none.
+            label_map: What a label means, as in `{"1": "for", "-1": "against"}`.
+            descriptions: For an NLI model, a sentence a label; `{target}` stands for the target.
+            hypothesis: For an NLI model, the sentence that a supportive text entails.
+            out_of_fold: Whether rows that `fit` learnt from get their cross-validated prediction.
+            dataset: In place of `labels`: the training dataset whose labels are meant.
+        """
+        if targets is None:
+            targets = self.fitted.target or ""
+        rows = [(text, target.strip()) for text, target in as_rows(texts, target=targets)]
+        request = label_request(labels, label_map, descriptions, hypothesis)
+        return self._predict(rows, self.readout(request, dataset), out_of_fold)
+
+    def compare(self, texts: Iterable[str], others: Iterable[str] | str) -> list[Prediction]:
+        """Labels each text and its counterpart in `others` as `same` or `different`.
+
+        It needs a same-side run or an NLI model. Swapping the two changes nothing.
+        """
+        rows = [in_fixed_order(*row) for row in as_rows(texts, other_text=others)]
+        return self._predict(rows, self.readout(LabelRequest(pairs=True)), out_of_fold=True)
+
+    def rank_other_side(self, text: str, candidates: Iterable[str]) -> list[tuple[int, float]]:
+        """Each candidate's index and its probability of opposing `text`, the likeliest first.
+
+        The candidates should be on the text's topic. Empty ones are left out.
+        """
+        if not as_text(text).strip():
+            raise StanceError("The text to rank against is empty.")
+        readout = self.readout(LabelRequest(pairs=True))
+        outputs = self.task.labels.outputs
+        opposing = [
+            label
+            for label, sources in readout.sources.items()
+            if any(outputs[i].group == NEGATIVE for _, i in sources)
+        ]
+        if not opposing:
+            raise StanceError(
+                f"None of {', '.join(readout.labels)} is known to mean a different side. "
+                'Fit again with --label_map="LABEL=different,LABEL=same".'
+            )
+        scores = [
+            (i, sum(prediction.probabilities[label] for label in opposing))
+            for i, prediction in enumerate(self.compare(candidates, text))
+            if prediction.status == OK
+        ]
+        return sorted(scores, key=lambda item: -item[1])
+
+    def embed(self, texts: Iterable[str], *, normalize: bool = False) -> np.ndarray:
+        """[N, D]: the last layer's mean over each text's real tokens; if asked, of length 1."""
+        vectors = self.vectors(forward.mean_token, as_texts(texts, "texts"))
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True) if normalize else vectors
+
+    @property
+    def expert_names(self) -> list[str]:
+        """What the first axis of the logits stands for."""
+        return [*self.task.labels.domains[: self.task.architecture.domains], "global"]
+
+    @property
+    def label_names(self) -> list[str]:
+        """What their last axis stands for. With several datasets, each is DATASET__LABEL."""
+        space = self.task.labels
+        if len(space.label_sets) > 1:
+            return [one.name for one in space.outputs]
+        own = {one.label for one in space.outputs if one.dataset}
+        return [  # `discuss` can be both a label and a group.
+            f"{one.label} (group)" if not one.dataset and one.label in own else one.label
+            for one in space.outputs
+        ]
+
+    def tokenize(
+        self, texts: Iterable[str], targets: Iterable[str] | str | None = None
+    ) -> dict[str, np.ndarray]:
+        """A padded batch for `apply`. Targets are written out and cut as they were in training."""
+        rows = as_rows(texts, target="" if targets is None else targets)
+        seconds = [fill(self.task.labels.template, target.strip()) for _, target in rows]
+        return padded.padded(
+            self.task.encode([text for text, _ in rows], seconds), self.task.tokenizer.pad_id
+        )
+
+    def tokens(self, ids: Iterable[int]) -> list[str]:
+        """The text of each of one example's `input_ids`."""
+        return self.task.tokenizer.spell(ids)
+
+    def apply(
+        self, params: Params, batch: Mapping[str, Any], key: jax.Array | None = None
+    ) -> padded.Applied:
+        """Pure, so that jit, grad and vmap work. A `key` turns dropout on.
+
+        `inputs_embeds`, of the word table's rows, may stand in for `input_ids`.
+        """
+        if self.task.architecture.sentences == 2:
+            raise StanceError("A bi-encoder reads a pair's texts apart. Use `embed` or `compare`.")
+        return padded.apply(self.task.architecture, params, dict(batch), key)
+
+    @property
+    def placed(self) -> Placed:
+        return Placed(self.task.architecture, self.params, self.placement)
+
+    @property
+    def scorer(self) -> Scorer:
+        return functools.partial(self.task.start_log_probs, self.placed)
+
+    def vectors(self, head: Callable, texts: Sequence[str]) -> np.ndarray:  # [N, D]
+        if not texts:
+            return np.zeros((0, self.task.architecture.encoder.width), np.float32)
+        return self.placed.start(head, self.task.encode(texts, [""] * len(texts)))()
+
+    def name_vectors(self, names: Sequence[str]) -> np.ndarray:
+        """The first token's vector, as in Hardalov et al., Appendix C."""
+        return self.vectors(forward.first_token, names)
+
+    def require_classifier(self) -> None:
+        if self.refusal:
+            raise StanceError(self.refusal)
+
+    def readout(self, asked: LabelRequest, dataset: str = "") -> Readout:
+        self.require_classifier()
+        if dataset:
+            return request_lib.of_dataset(self.task.labels, dataset, asked)
+        asked = self.fitted.with_meanings(asked)
+        found = request_lib.resolve(self.task.labels, asked, self.name_vectors)
+        return dataclasses.replace(
+            found, needs_target=found.needs_target or self.fitted.needs_target
+        )
+
+    def start_scoring(
+        self,
+        readout: Readout,
+        rows: Sequence[tuple[str, str]],
+        on_progress: Progress,
+        out_of_fold: bool,
+    ) -> Pending[tuple[np.ndarray, np.ndarray]]:
+        """The [N, FLAGS] flags and [N, labels] probabilities of (text, target) rows."""
+        if not rows:
+            return lambda: (np.zeros((0, FLAGS), bool), np.zeros((0, len(readout.labels))))
+        texts, targets = zip(*rows, strict=True)
+        pending = readout.start(self.scorer, texts, targets, on_progress)
+
+        def finish() -> tuple[np.ndarray, np.ndarray]:
+            log_probs, was_cut = pending()
+            marks = (self.fitted if out_of_fold else Fitted()).hold_out(rows, log_probs)
+            return np.column_stack([was_cut, marks]), readout.probabilities(log_probs)
+
+        return finish
+
+    def report(self, flag_counts: np.ndarray) -> None:
+        cut, out_of_fold, in_sample = map(int, flag_counts)
+        if cut:
+            log.info(f"Rows cut to {self.task.max_length} tokens: {cut}.")
+        if out_of_fold:
+            log.info(f"Rows that `fit` learnt from, predicted out of fold: {out_of_fold}.")
+        if in_sample:
+            log.warning(
+                f"Rows learnt with another target or in an earlier fit: {in_sample}. "
+                "Their gold labels would make `score` and `shares` too confident."
+            )
+
+    def _predict(
+        self, rows: list[tuple[str, str]], readout: Readout, out_of_fold: bool
+    ) -> list[Prediction]:
+        if readout.explanation != self._last_explanation:
+            self._last_explanation = readout.explanation
+            log.info(readout.explanation)
+
+        distinct = list(dict.fromkeys(row for row in rows if readout.status(*row) == OK))
+        with progress("predicting", len(distinct), "row") as bar:
+            flags, scores = self.start_scoring(readout, distinct, bar.update, out_of_fold)()
+        self.report(flags.sum(0))
+        predictions = {
+            row: Prediction(label, dict(zip(readout.labels, own, strict=True)))
+            for row, label, own in zip(
+                distinct, readout.decide(scores), scores.tolist(), strict=True
+            )
+        }
+        return [predictions.get(row) or Prediction(None, {}, readout.status(*row)) for row in rows]

@@ -1,0 +1,1 @@
+"""Pretrained encoders: a file a family, and the names of their weights."""

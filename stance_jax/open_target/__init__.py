@@ -1,0 +1,1 @@
+"""Finding a text's target, with or without an LLM."""

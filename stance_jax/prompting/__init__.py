@@ -1,1 +1,0 @@
-"""Asking a language model: the client, the prompts, and reading the replies."""

@@ -1,0 +1,1 @@
+"""What every layer needs: config keys, checkpoints, devices, files, logs and errors."""

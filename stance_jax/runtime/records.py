@@ -1,0 +1,163 @@
+"""The plain records that pass between layers."""
+
+import hashlib
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+SPLITS = ("train", "dev", "test")
+MAX_LABELS = 50
+# The domains that are no source group. In both, the target is a second text.
+SAME_SIDE, NLI = "same_side", "nli"
+SAME, DIFFERENT = "same", "different"  # The labels of a pair of texts.
+DEFAULT_MODEL = "FacebookAI/roberta-large-mnli"
+PHRASE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MIN_SIMILARITY = 0.5  # Of a phrase to a listed target. Chosen by benchmarks/listed_targets.py.
+OK, EMPTY_TEXT, EMPTY_TARGET = "ok", "empty text", "empty target"
+_WHOLE_NUMBER = re.compile(r"-?\d+\.0")
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+
+# The label groups of Hardalov et al., Table 3.
+POSITIVE, NEGATIVE, DISCUSS, OTHER, NEUTRAL = GROUPS = (
+    "positive",
+    "negative",
+    "discuss",
+    "other",
+    "neutral",
+)
+
+
+_Result = TypeVar("_Result")
+Pending = Callable[[], _Result]  # Work that a device has begun. Calling it waits for the result.
+Progress = Callable[[float], object]  # Is told of rows as they are done.
+
+
+def no_progress(rows: float) -> None:
+    pass
+
+
+class Example(NamedTuple):
+    text: str
+    target: str = ""
+    label: str = ""
+    topic: str = ""  # Where the target is not the topic: there is none, or it is a second text.
+
+
+class Post(NamedTuple):
+    """An example with its social context. The target is an entity, or an explanation."""
+
+    text: str
+    target: str
+    label: str = ""
+    author: str = ""
+    event: str = ""
+    time: str = ""  # In UTC, as ISO 8601.
+    id: str = ""
+
+
+def inputs_of(examples: Iterable[Example]) -> tuple[list[str], list[str]]:
+    """The texts, and the targets."""
+    listed = list(examples)
+    return [example.text for example in listed], [example.target for example in listed]
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """One dataset's labels, each with its group ("" where that is not known)."""
+
+    dataset: str
+    domain: str
+    labels: tuple[str, ...]
+    groups: tuple[str, ...]
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "LabelSet":
+        return cls(
+            stored["dataset"], stored["domain"], tuple(stored["labels"]), tuple(stored["groups"])
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    label_set: LabelSet
+    train: Sequence[Example]
+    dev: Sequence[Example] = ()
+
+
+@dataclass(frozen=True)
+class LabelRequest:
+    """What a user says about the labels that they want."""
+
+    labels: Sequence[str] = ()
+    label_map: Mapping[str, str] = field(default_factory=dict)  # label -> what it means
+    descriptions: Mapping[str, str] = field(default_factory=dict)  # label -> a sentence
+    hypothesis: str = ""
+    pairs: bool = False  # Whether each row is two texts, to be compared.
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """`status` is "ok", or the reason why `label` is None and `probabilities` is empty."""
+
+    label: str | None
+    probabilities: dict[str, float]
+    status: str = OK
+
+
+class Finding(NamedTuple):
+    """A text's target and its stance. `status` is "ok", or the reason why `label` is None."""
+
+    target: str = ""
+    label: str | None = None
+    status: str = OK
+    reply: str = ""
+
+
+class Share(NamedTuple):
+    """One of several processes' parts of a job."""
+
+    number: int  # From 0.
+    of: int
+
+
+def label_key(label: str) -> str:
+    """Spellings with the same key are one label: `Favor` and `favor `, or `1` and `1.0`."""
+    key = " ".join(label.split()).casefold()
+    return key[:-2] if _WHOLE_NUMBER.fullmatch(key) else key
+
+
+def row_key(text: str, target: str) -> str:
+    """Equal for copies of a row that differ only in case or spacing. It reveals no text."""
+    both = f"{label_key(text)}\n{label_key(target)}"
+    return hashlib.blake2b(both.encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+def text_key(text: str) -> str:
+    return row_key(text, "")
+
+
+def in_fixed_order(first: str, second: str) -> tuple[str, str]:
+    """A pair of texts, the same whichever was given first."""
+    return min(first, second), max(first, second)
+
+
+def as_text(value: Any) -> str:
+    """A cell or list item as text. A missing value is empty; the word "None" is not."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else str(value).removesuffix(".0")
+    return "" if value is None or type(value).__name__ == "NAType" else str(value)
+
+
+def well_formed(text: str) -> str:
+    """Replaces half an emoji, which JSON can carry and UTF-8 cannot."""
+    return _HALF_CHARACTER.sub("\ufffd", text)
+
+
+def split_names(names: str | Sequence[str]) -> list[str]:
+    """Names with commas between, or a list of them, without blanks or repeats."""
+    listed = [names] if isinstance(names, os.PathLike) else names
+    parts = listed.split(",") if isinstance(listed, str) else map(str, listed)
+    return list(dict.fromkeys(part.strip() for part in parts if part.strip()))

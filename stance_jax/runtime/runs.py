@@ -1,0 +1,65 @@
+"""What a model's name stands for, before any weights are read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stance_jax.runtime import checkpoint, files
+from stance_jax.runtime.errors import StanceError
+
+RUN_FILE = "run.json"
+EXPORTED = "stance_jax"  # In a folder for transformers: what that cannot hold.
+
+
+@dataclass(frozen=True)
+class Run:
+    """One step of one of our runs."""
+
+    name: str
+    step: Path
+    manifest: Mapping[str, Any]
+
+    @classmethod
+    def at(cls, step: Path, name: str = "") -> "Run":
+        return cls(name or str(step), step, checkpoint.read_manifest(step))
+
+    @property
+    def task_name(self) -> str:
+        return self.manifest["config"]["task"]["name"]
+
+    @property
+    def in_words(self) -> str:
+        base = self.manifest.get("base_model")
+        return f"{self.step}, from {base}" if base else str(self.step)
+
+    def params(self, like: Mapping[str, Any]) -> checkpoint.Arrays:
+        return checkpoint.restore(self.step, self.manifest, "params", like)
+
+
+def locate(name: str | Path, or_exported: bool = True) -> Run | None:
+    """The step to predict with. None where the name is no run, and so a pretrained model."""
+    folder = files.location(name)
+    if str(name) and (step := checkpoint.locate(folder)):
+        return Run.at(step, str(name))
+    if str(name) and or_exported and (steps := checkpoint.steps(folder / EXPORTED)):
+        return Run.at(steps[-1], str(name))
+    if files.is_bucket(folder) or (folder / RUN_FILE).exists():
+        raise StanceError(
+            f"{folder} has no checkpoint. Let its training finish or, in a study, "
+            "name one of its runs."
+        )
+    return None
+
+
+def of_task(name: str, task: str, setting: str) -> Run:
+    run = locate(name)
+    if not run or run.task_name != task:
+        raise StanceError(f"{setting} is {name}, which is no run with the task {task}.")
+    return run
+
+
+def require(name: str | Path, to_be: str) -> Run:
+    if not (run := locate(name)):
+        raise StanceError(f"{name} cannot be {to_be}: it is not the folder of a run.")
+    return run

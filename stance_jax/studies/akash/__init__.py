@@ -1,0 +1,1 @@
+"""Open-target stance (Akash et al., 2024)."""

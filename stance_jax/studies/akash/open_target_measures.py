@@ -1,0 +1,83 @@
+"""How good generated targets are: SemSim and BTSD (Akash et al., section 4.2)."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from stance_jax.data.readers.open_target import OpenTargetRow
+from stance_jax.labels.request import DEFAULT_LABELS
+from stance_jax.loading import open_model
+from stance_jax.model import Model
+from stance_jax.runtime import files
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.runs import locate
+from stance_jax.studies.study import Study, source_key
+
+
+class Measures:
+    """Each answer is kept in the study's folder, so a model loads only when it is needed."""
+
+    def __init__(self, study: Study, rows: Sequence[OpenTargetRow]):
+        self._study, self._rows = study, rows
+        self._load = functools.cache(open_model)
+        self.judge: dict[str, object] = {}
+        if name := study.config.study.judge:
+            if not (run := locate(name)):
+                raise StanceError(f"study.judge is {name}, which is no run. Train --config=btsd.")
+            manifest = run.manifest
+            self.judge = {
+                "encoder": manifest.get("started_from", manifest["config"]["model"]["encoder"]),
+                "step": manifest["step"],
+                "dev_macro_f1": manifest.get("dev_macro_f1"),
+                "digest": manifest["digest"],
+            }
+
+    def similarities(self, targets: Sequence[str]) -> list[float]:
+        """Each row's cosine between mean-pooled vectors. A missing target scores 0."""
+        encoder = self._study.config.study.similarity_encoder
+
+        def compute() -> list[float]:
+            gold = [row.target for row in self._rows]
+            names = sorted({*gold, *targets})
+            vectors = dict(
+                zip(names, self._load(encoder).embed(names, normalize=True), strict=True)
+            )
+            pairs = zip(targets, gold, strict=True)
+            return [
+                float(vectors[ours] @ vectors[theirs]) if ours else 0.0 for ours, theirs in pairs
+            ]
+
+        return self._study.once(
+            ["semsim", source_key(encoder), files.json_digest(targets)], compute
+        )
+
+    def verdicts(self, targets: Sequence[str]) -> list[str | None]:
+        """The judge's stance for each row. With an empty target it reads the text alone."""
+
+        def compute() -> list[str | None]:
+            judge: Model = self._load(self._study.config.study.judge)
+            texts = [row.text for row in self._rows]
+            return [one.label for one in judge.predict(texts, targets, DEFAULT_LABELS)]
+
+        return self._study.once(["btsd", self.judge["digest"], files.json_digest(targets)], compute)
+
+
+def degraded_targets(rows: Sequence[OpenTargetRow], seed: int) -> dict[str, list[str]]:
+    """The inputs of Table 3. A sound judge does worse the further down the list they are."""
+    generator = np.random.default_rng(seed)
+    gold = [row.target for row in rows]
+    others = {target: sorted({*gold} - {target}) or [""] for target in gold}
+    vocabulary = sorted(
+        {word for row in rows for word in re.findall("[a-z]{3,}", row.text.lower())}
+    )
+    draws = [generator.integers(len(vocabulary), size=len(target.split())) for target in gold]
+    return {
+        "gold target": gold,
+        "a third of its words removed": [row.target_less_a_third for row in rows],
+        "two thirds removed": [row.target_less_two_thirds for row in rows],
+        "text only": [""] * len(rows),
+        "another gold target": [str(generator.choice(others[target])) for target in gold],
+        "random words": [" ".join(vocabulary[i] for i in drawn) for drawn in draws],
+    }

@@ -1,0 +1,1 @@
+"""Cross-domain stance (Hardalov et al., 2021)."""

@@ -1,0 +1,39 @@
+"""The trained rows of Hardalov et al.'s Table 5: train on every dataset, test on each."""
+
+import functools
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from stance_jax.inference import evaluation
+from stance_jax.studies import markdown
+from stance_jax.studies.study import Job, Outcome, Study, entry, seeds, selection
+
+SYSTEMS = ("multitask_bert", "multitask_roberta", "mole", "mole_no_dann", "mole_no_moe")
+
+
+def _train_and_score(study: Study, name: str, recipe: ConfigDict) -> dict[str, Any]:
+    model = study.open(study.trained(name, recipe))
+    return {
+        one.name: evaluation.own_labels_report(model, one.spec.label_set, study.read(one, "test"))
+        for one in study.datasets
+    }
+
+
+def run(study: Study) -> Outcome:
+    datasets = ",".join(choice.source for choice in study.datasets)
+    runs, jobs, encoders = [], [], {}
+    for system in selection(study.config, "systems", SYSTEMS):
+        for seed in seeds(study.config):
+            name = f"{system}/seed{seed}"
+            recipe = study.recipe(system, {"seed": seed, "data.datasets": datasets})
+            runs.append((system, seed))
+            jobs.append(Job([name], functools.partial(_train_and_score, study, name, recipe)))
+            encoders[system] = recipe.model.encoder
+    scores = [
+        entry(system, choice, seed, found[choice.name])
+        for (system, seed), found in zip(runs, study.gather(jobs), strict=True)
+        for choice in study.datasets
+    ]
+    used = markdown.table(["system", "encoder"], encoders.items())
+    return Outcome(f"# In-domain (Table 5)\n\n{markdown.score_table(scores)}\n\n{used}", scores)

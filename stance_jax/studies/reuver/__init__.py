@@ -1,0 +1,1 @@
+"""Few-shot same-side stance (Reuver et al., 2024)."""

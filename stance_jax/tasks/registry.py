@@ -1,0 +1,71 @@
+"""Tasks by name. A user's own is named MODULE:CLASS."""
+
+import contextlib
+import pkgutil
+import sys
+from pathlib import Path
+
+from stance_jax.runtime.errors import StanceError, first_line, unknown
+from stance_jax.runtime.runs import Run
+from stance_jax.tasks.base import Task
+
+GROUNDING_TASKS = ("target_entity", "sentiment", "vague_text")
+TASKS = {
+    "stance": "stance_jax.tasks.stance:StanceTask",
+    "setfit": "stance_jax.tasks.setfit:SetFitTask",
+    **dict.fromkeys(GROUNDING_TASKS, "stance_jax.grounding.tasks.classifier:GroundingTask"),
+    "dcf_links": "stance_jax.grounding.tasks.dcf_links:LinkTask",
+    "par": "stance_jax.grounding.tasks.par:ParTask",
+}
+
+
+def name_of(task: type[Task]) -> str:
+    path = f"{task.__module__}:{task.__qualname__}"
+    return next((name for name, ours in TASKS.items() if ours == path), path)
+
+
+def _imported(name: str) -> object:
+    """As `python -m` would find it, which a console script does not."""
+    sys.path.append(folder := str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, SyntaxError, ValueError) as error:
+        raise StanceError(
+            f"The task {name} cannot be imported ({first_line(error)}). Write MODULE:CLASS, for a "
+            "module in this folder or on Python's path."
+        ) from error
+    finally:
+        with contextlib.suppress(ValueError):
+            sys.path.pop(len(sys.path) - 1 - sys.path[::-1].index(folder))
+
+
+def resolve(task: type[Task] | str) -> type[Task]:
+    """For a task that the user has named. Never call it with a name from a checkpoint."""
+    if isinstance(task, str) and ":" not in task and task not in TASKS:
+        raise unknown("task.name", task, [*TASKS, "MODULE:CLASS"])
+    found = _imported(TASKS.get(task, task)) if isinstance(task, str) else task
+    if not (isinstance(found, type) and issubclass(found, Task)):
+        raise StanceError(
+            f"{task} is no task. Give a subclass of stance_jax.Task, not an instance."
+        )
+    if missing := sorted(found.__abstractmethods__):
+        raise StanceError(
+            f"{found.__name__} lacks {', '.join(missing)}. Define them, or subclass "
+            "stance_jax.StanceTask, which has them all."
+        )
+    return found
+
+
+def of_run(run: Run, given: type[Task] | str | None = None) -> type[Task]:
+    """The run's task. Code that a checkpoint names is never imported: the user must give it."""
+    stored, task = run.task_name, resolve(given) if given else None
+    if stored in TASKS:
+        return resolve(stored)
+    # The module's name may differ, as between a script and its import.
+    wanted = stored.rpartition(":")[2].rpartition(".")[2]
+    if task is None or task.__name__ != wanted:
+        raise StanceError(
+            f"{run.name} was trained with the task {stored}, and loading imports no code by "
+            f"itself. Give it as task={wanted} in Python, or as --task=MODULE:{wanted}."
+        )
+    return task
