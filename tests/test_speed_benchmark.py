@@ -3,14 +3,14 @@ import shutil
 
 import pytest
 
-from benchmarks.speed import workloads
+from benchmarks.speed import processes, workloads
 from stance_jax.data.store import DataStore
 from stance_jax.models import pretrained
 from tests.helpers import python
 
 # The real command, with programs that take no time, fail or hang.
 WITH_MOCK_PROGRAMS = """
-import pathlib, signal, sys
+import os, pathlib, signal, sys
 from absl import app
 from benchmarks.speed import __main__ as speed, processes, workloads
 
@@ -20,7 +20,7 @@ def run(job, program, folder):
     if job["name"] == "step" and not pathlib.Path(folder, "hung").exists():
         pathlib.Path(folder, "hung").touch()
         assert signal.getitimer(signal.ITIMER_REAL)[0] > 0
-        hang = "import os, signal, time; os.kill(os.getppid(), signal.SIGALRM); time.sleep(500)"
+        hang = f"import os, signal, time; os.kill({os.getpid()}, signal.SIGALRM); time.sleep(500)"
         processes._finish(["-c", hang], "cpu", folder)
     return processes.Result([2.0 if program == processes.OURS else 5.0], 0, 1e9)
 
@@ -78,3 +78,8 @@ def test_random_weights_need_no_real_ones(nli, tmp_path):
     made = pretrained.describe(workloads.with_random_weights(str(bare), tmp_path / "random"))
     assert made.config == pretrained.describe(str(nli)).config
     assert pretrained.load(made).labels == ("CONTRADICTION", "NEUTRAL", "ENTAILMENT")
+
+
+def test_a_programs_peak_memory_is_its_own_and_not_this_processs(tmp_path):
+    done = processes._finish(["-c", "print(len(b'x' * 10**8))"], "cpu", tmp_path)
+    assert (done.output, round(done.peak_bytes / 1e8)) == ("100000000\n", 1)

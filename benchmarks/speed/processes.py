@@ -24,6 +24,13 @@ _SAMPLER = [
     "--format=csv,noheader,nounits",
     "--loop-ms=200",
 ]
+# A child's peak memory starts at its parent's, so a small process stands in between.
+_METER = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{usage.ru_maxrss * 1024}", end="")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 _MATMUL = """
 import sys, time, jax
 size, dtype = (8192, "bfloat16") if sys.argv[1] == "gpu" else (2048, "float32")
@@ -79,15 +86,15 @@ def _finish(arguments: list[Any], device: str, cache: Path) -> _Finished:
         sampler = (
             _running(_SAMPLER, stdout=sampled) if device == "gpu" else contextlib.nullcontext()
         )
+        command = [sys.executable, "-S", "-c", _METER, sys.executable, *arguments]
         start = time.perf_counter()
-        with (
-            sampler,
-            _running([sys.executable, *arguments], stdout=printed, env=environment) as ran,
-        ):
-            _, status, usage = os.wait4(ran.pid, 0)
-            seconds, peak, busy = time.perf_counter() - start, usage.ru_maxrss * 1024, 0.0
+        with sampler, _running(command, stdout=printed, env=environment) as process:
+            status, seconds = process.wait(), time.perf_counter() - start
         if status:
-            raise Failed(f"ended with status {os.waitstatus_to_exitcode(status)}")
+            raise Failed(f"ended with status {status}")
+        printed.seek(0)
+        output, _, used = printed.read().rpartition("\n")
+        peak, busy = float(used), 0.0
         sampled.seek(0)
         lines = [line.split(",") for line in sampled if line.endswith("\n")]
         if lines:
@@ -95,8 +102,7 @@ def _finish(arguments: list[Any], device: str, cache: Path) -> _Finished:
             peak = max(float(line[1]) for line in lines) * 2**20
         elif device == "gpu":
             raise Failed("nvidia-smi gave no sample")
-        printed.seek(0)
-        return _Finished(printed.read(), seconds, peak, busy)
+        return _Finished(output, seconds, peak, busy)
 
 
 def matmul_rate(device: str) -> float:
