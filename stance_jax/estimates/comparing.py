@@ -1,5 +1,6 @@
 """Whether one model's macro-F1 is above another's on the same rows."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from stance_jax.runtime import metrics
 from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
 from stance_jax.runtime.records import label_key
 from stance_jax.tables import Table, columns
 
@@ -30,7 +32,9 @@ def paired_counts(first: Table, second: Table, names: Sequence[str]) -> dict[str
     both = zip(first.texts(predicted, *alike), second.texts(predicted, *alike), strict=True)
     groups: dict[str, Cells] = {}
     for number, rows in enumerate(both, start=1):
-        (guess, *ours), (other_guess, *theirs) = (map(label_key, row) for row in rows)
+        (guess, *ours), (other_guess, *theirs) = (
+            [label_key(unicodedata.normalize("NFC", cell)) for cell in row] for row in rows
+        )
         if differing := [n for n, a, b in zip(alike, ours, theirs, strict=True) if a != b]:
             raise StanceError(
                 f"The tables differ in the {differing[0]!r} of their row {number}. A paired test "
@@ -40,6 +44,10 @@ def paired_counts(first: Table, second: Table, names: Sequence[str]) -> dict[str
             groups.setdefault(ours[1] if by else "", Counter())[ours[0], guess, other_guess] += 1
     if not groups:
         raise StanceError("No row has a gold label. Fill in some, or name another --gold_column.")
+    cells = [cell for counts in groups.values() for cell in counts]
+    guesses, golds = {one for cell in cells for one in cell[1:]}, {cell[0] for cell in cells}
+    if strangers := sorted(guesses - golds - {""}):
+        log.warning(f"Predicted, but never a gold label: {', '.join(strangers)}.")
     return groups
 
 

@@ -59,3 +59,10 @@ def test_other_rows_are_refused(cli, tmp_path):
         assert_refused(
             cli("compare", input=first, other=write_csv(tmp_path / "b.csv", other)), words
         )
+
+
+def test_a_mistyped_prediction_is_named_and_decomposed_accents_are_the_same_text(caplog):
+    first = table("ab", "ab", text=["caf\u00e9", "tea"])
+    second = table("ab", ["a", "b."], text=["cafe\u0301", "tea"])
+    assert stance_jax.compare(first, second)["difference"] == pytest.approx(100 / 3 - 100)
+    assert "never a gold label: b." in caplog.text
