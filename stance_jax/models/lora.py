@@ -6,6 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from jax.ad_checkpoint import checkpoint_name
+
+# What a step keeps for its gradient. The rest of a layer is cheap to compute again.
+KEEP_PRODUCTS = jax.checkpoint_policies.save_only_these_names("product")
 
 
 class AdaptedLinear(nnx.Linear):
@@ -17,7 +21,7 @@ class AdaptedLinear(nnx.Linear):
     def __call__(self, inputs: jax.Array, *_: Any, **__: Any) -> jax.Array:
         own = super().__call__(inputs)
         down, up = (factor[...].astype(own.dtype) for factor in (self.lora_a, self.lora_b))
-        return own + inputs.astype(own.dtype) @ down @ up
+        return checkpoint_name(own + inputs.astype(own.dtype) @ down @ up, "product")
 
 
 def linear(inputs: int, outputs: int, rank: int, dtype: str, rngs: nnx.Rngs) -> nnx.Linear:

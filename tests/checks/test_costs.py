@@ -123,3 +123,12 @@ def test_the_tpu_compiler_gathers_nothing_in_a_data_parallel_step(shapes_only):
 def test_mistakes_get_one_message(cli, flags, words, monkeypatch):
     monkeypatch.setattr(absent_devices, "_has_libtpu", lambda: False)
     assert_refused(cli("check", *flags), words)
+
+
+def test_loras_step_needs_under_half_the_memory_where_activations_are_most_of_it(tmp_path):
+    encoder = tiny.save_model(tmp_path, num_hidden_layers=7)
+    full, adapted = (
+        costs.of_step(make_tiny("multitask_roberta", encoder, SETTINGS | more), jax.devices())
+        for more in ({}, {"model.lora_rank": 2})
+    )
+    assert adapted["bytes_per_device"] < full["bytes_per_device"] / 2

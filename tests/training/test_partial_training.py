@@ -8,6 +8,7 @@ import pytest
 
 import stance_jax
 from stance_jax import StanceError, StanceTask
+from stance_jax.models import lora, params
 from stance_jax.runtime import checkpoint
 from stance_jax.training import optimizer
 from stance_jax.training.optimizer import Optimizer, Rates
@@ -170,3 +171,30 @@ def test_mole_from_a_mole_run_keeps_its_depth_and_its_experts(mole_run, capsys):
         )
     StanceTask.from_config(make_tiny("multitask_roberta", mole_run, NEWS), None)
     assert "becomes layer 3" in capsys.readouterr().err
+
+
+def test_loras_loop_over_layers_has_the_loss_and_gradient_of_the_merged_weights(tmp_path):
+    encoder, key = tiny.save_model(tmp_path, num_hidden_layers=4), jax.random.key(0)
+    plain, adapted = (
+        StanceTask.from_config(make_tiny("multitask_roberta", encoder, changes), None)
+        for changes in (NEWS, LORA)
+    )
+    generator, batch = np.random.default_rng(0), next(plain.batches(0))
+    weights = {
+        name: generator.normal(0, 0.1, w.shape).astype("f") if lora.is_adapter(name) else w
+        for name, w in adapted.first_weights().items()
+    }
+
+    def loss_and_gradient(task, weights):
+        def loss(weights):
+            return task.loss(params.bind(task.architecture, weights), batch, key)["loss"].mean()
+
+        return jax.jit(jax.value_and_grad(loss))(weights)
+
+    ours, gradient = loss_and_gradient(adapted, weights)
+    theirs, whole = loss_and_gradient(plain, lora.merged(weights))
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+    for layer in "encoder.layers.0.up", "encoder.layers.2.attention.value":
+        expected = weights[f"{layer}.lora_a"].T @ whole[f"{layer}.kernel"]
+        assert np.abs(expected).max() > 1e-5
+        np.testing.assert_allclose(gradient[f"{layer}.lora_b"], expected, rtol=1e-3, atol=1e-7)

@@ -114,14 +114,27 @@ class Encoder(nnx.Module):
         x = sharding.whole_width(words) + self.types(packed.types)
         x = self.norm(x + self.positions(packed.positions + self.config.first_position))
         x = dropout(x, self.config.dropout, subkey(key, 1))
+        if self.rank and key is not None and self.config.layers > 1:
+            return self._scanned(x, packed, key)
         for depth in range(self.config.layers - 1):
             x = self._layer(depth)(x, packed, subkey(key, 2 + depth))
         return x
 
     def _layer(self, depth: int) -> Callable[[jax.Array, Packed, Key], jax.Array]:
         layer = self.layers[depth]
-        if not (self.remat or self.rank):
-            return layer
-        # With LoRA, activations are most of the memory, so only the costly products are kept.
-        policy = None if self.remat else jax.checkpoint_policies.dots_with_no_batch_dims_saveable
-        return jax.checkpoint(lambda *inputs: layer(*inputs), policy=policy)
+        return jax.checkpoint(lambda *inputs: layer(*inputs)) if self.remat else layer
+
+    def _scanned(self, x: jax.Array, packed: Packed, key: jax.Array) -> jax.Array:
+        """The same layers as a loop, since LoRA's memory is nearly all activations.
+
+        Unrolled, the compiler is free to recompute every layer's at once, and on a CPU it does.
+        """
+        graphs, states = zip(*map(nnx.split, list(self.layers)[:-1]), strict=True)
+
+        @functools.partial(jax.checkpoint, policy=None if self.remat else lora.KEEP_PRODUCTS)
+        def through(x: jax.Array, layer: tuple[nnx.State, jax.Array]) -> tuple[jax.Array, None]:
+            state, depth = layer
+            return nnx.merge(graphs[0], state)(x, packed, jax.random.fold_in(key, 2 + depth)), None
+
+        stacked = jax.tree.map(lambda *weights: jnp.stack(weights), *states)
+        return jax.lax.scan(through, x, (stacked, jnp.arange(len(states))))[0]
