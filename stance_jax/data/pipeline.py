@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -59,18 +60,16 @@ def _with_tf_data(
     dataset = tf.data.Dataset.from_generator(
         lambda: itertools.chain([first], arrays), output_signature=signature
     )
-    return dataset.map(assemble).prefetch(_PREFETCHED_BATCHES).as_numpy_iterator()
+    options = tf.data.Options()  # Its own prefetching warns of "starvation" while a step compiles.
+    options.experimental_optimization.inject_prefetch = False
+    return dataset.map(assemble).with_options(options).as_numpy_iterator()
 
 
-def _with_numpy(
-    layouts: Iterator[Layout], tokens: Tokens, features: Mapping[str, np.ndarray]
-) -> Iterator[Batch]:
-    take = functools.partial(np.take, axis=0)
-    made = (_assemble(layout, tokens.ids, tokens.types, features, take) for layout in layouts)
+def _prefetched(made: Iterator[Batch]) -> Iterator[Batch]:
     with ThreadPoolExecutor(max_workers=1) as worker:
-        upcoming = worker.submit(next, made, None)
-        while (batch := upcoming.result()) is not None:
-            upcoming = worker.submit(next, made, None)
+        upcoming = deque(worker.submit(next, made, None) for _ in range(_PREFETCHED_BATCHES))
+        while (batch := upcoming.popleft().result()) is not None:
+            upcoming.append(worker.submit(next, made, None))
             yield batch
 
 
@@ -79,5 +78,6 @@ def batches(
 ) -> Iterator[Batch]:
     """Gathers and prefetches the batches that `layouts` describe."""
     if tf_data and importlib.util.find_spec("tensorflow") is not None:
-        return _with_tf_data(layouts, tokens, features)
-    return _with_numpy(layouts, tokens, features)
+        return _prefetched(_with_tf_data(layouts, tokens, features))
+    take = functools.partial(np.take, axis=0)
+    return _prefetched(_assemble(one, tokens.ids, tokens.types, features, take) for one in layouts)
