@@ -33,8 +33,8 @@ def score(
 
 
 def compare(
-    input: Frame | str | Path,
-    other: Frame | str | Path,
+    input: Frame | str | Path | list[Frame | str | Path],
+    other: Frame | str | Path | list[Frame | str | Path],
     *,
     gold_column: str = "label",
     predicted_column: str = "prediction",
@@ -43,14 +43,20 @@ def compare(
     sheet: str = "",
     quoting: bool = True,
 ) -> dict[str, Any]:
-    """A paired test of two models on the same rows: the macro-F1 of `other`, less `input`'s."""
+    """A paired test of two models on the same rows: the macro-F1 of `other`, less `input`'s.
+
+    With a list of tables for each, one a seed, it tests the mean over the seeds.
+    """
     from stance_jax.estimates import comparing
 
     columns = [gold_column, predicted_column, *filter(None, [by])]
-    first, second = (
-        Table(t, columns, ReadOptions(encoding, sheet, quoting)) for t in (input, other)
-    )
-    return comparing.paired_test(comparing.paired_counts(first, second, columns))
+    first, second = (side if isinstance(side, list) else [side] for side in (input, other))
+    if not 0 < len(first) == len(second):
+        raise StanceError(
+            f"--input has {len(first)} tables and --other {len(second)}. Give each one for a seed."
+        )
+    tables = [Table(one, columns, ReadOptions(encoding, sheet, quoting)) for one in first + second]
+    return comparing.paired_test(comparing.paired_counts(tables, columns))
 
 
 def shares(

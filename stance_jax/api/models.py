@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from stance_jax import tables
-from stance_jax.data import catalog
+from stance_jax.data import catalog, own_tables
 from stance_jax.data.own_tables import Notes
 from stance_jax.data.store import DataStore
 from stance_jax.grounding import evaluation as grounding_evaluation
@@ -19,6 +19,7 @@ from stance_jax.runtime import arguments, files, runs
 from stance_jax.runtime.arguments import Names, Pairs
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.records import SPLITS
+from stance_jax.tables import Frame
 from stance_jax.tasks import registry
 from stance_jax.tasks.base import Task
 from stance_jax.tasks.stance import StanceTask
@@ -71,7 +72,7 @@ def _store(
 
 def evaluate(
     model: str | Path,
-    datasets: Names = "",
+    datasets: Names | Frame = "",
     *,
     split: str = "test",
     mapping: str = "weak",
@@ -88,7 +89,7 @@ def evaluate(
 
     Args:
         model: A run's folder, or an NLI model.
-        datasets: Names, or paths of tables. By default those that the run was trained on.
+        datasets: Names, paths of tables, or a data frame. By default the run's own datasets.
         split: train, dev or test.
         mapping: weak, soft or hard. It applies to datasets that the run has not seen.
         label_vectors: An encoder or a file of word vectors with which to compare label names.
@@ -110,13 +111,9 @@ def evaluate(
         tables.require_writable(rows_path)
     run = runs.locate(model)
     store = _store(run, data_dir, manual_dir, label_map)
-    if run and run.task_name in registry.TASKS and not issubclass(registry.of_run(run), StanceTask):
-        if predictions and run.task_name not in registry.GROUNDING_TASKS:
-            raise StanceError(
-                f"A run of {run.task_name} labels no texts, so it has no predictions."
-            )
-        found = grounding_evaluation.scores(run, store, datasets, split, limit)
-    else:
+    is_ours = run and run.task_name in registry.TASKS
+
+    def of_stance_model(datasets: Names) -> dict[str, evaluation.Evaluated]:
         if datasets:
             catalog.require_stance(datasets)  # A misspelt name fails before the model is loaded.
         loaded = open_model(run or model, task=task, to_classify=True)
@@ -129,10 +126,18 @@ def evaluate(
         vectors = (
             evaluation.open_name_vectors(label_vectors) if label_vectors else loaded.name_vectors
         )
-        found = {
+        return {
             one.name: evaluation.score(loaded, one, store.read(one, split, limit), mapping, vectors)
             for one in choices
         }
+
+    with own_tables.as_names(datasets) as names:
+        if not (run and is_ours) or issubclass(registry.of_run(run), StanceTask):
+            found = of_stance_model(names)
+        elif predictions and run.task_name not in registry.GROUNDING_TASKS:
+            raise StanceError(f"A run of {run.task_name} labels no texts, so has no predictions.")
+        else:
+            found = grounding_evaluation.scores(run, store, names, split, limit)
     scores = {name: one.report for name, one in found.items()}
     mean = statistics.fmean(report["macro_f1"] for report in scores.values())
     result = {"split": split, "datasets": scores, "mean_macro_f1": mean}

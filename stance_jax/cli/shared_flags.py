@@ -11,8 +11,9 @@ def string(values: flags.FlagValues, name: str, default: str | None, purpose: st
     flags.DEFINE_string(name, default, purpose, flag_values=values)
 
 
-def required(values: flags.FlagValues, name: str, purpose: str) -> None:
-    string(values, name, None, f"{purpose} Required.")
+def required(values: flags.FlagValues, name: str, purpose: str, several: bool = False) -> None:
+    define = flags.DEFINE_multi_string if several else flags.DEFINE_string
+    define(name, None, f"{purpose} Required.", flag_values=values)
     flags.register_validator(name, bool, f"--{name} is required", flag_values=values)
 
 
@@ -21,7 +22,7 @@ def count(values: flags.FlagValues, name: str, default: int, purpose: str, least
 
 
 def data_folders(values: flags.FlagValues) -> None:
-    string(values, "data_dir", "", "The prepared datasets. By default ~/.cache/stance_jax/data.")
+    string(values, "data_dir", "", "Prepared data; by default a run's or ~/.cache/stance_jax/data.")
     string(values, "manual_dir", "", "Raw files, in a folder a dataset. They win over downloads.")
 
 

@@ -6,8 +6,9 @@ from stance_jax.cli import shared_flags
 from stance_jax.runtime.records import DEFAULT_MODEL
 
 
-def define_input(values: flags.FlagValues) -> None:
-    shared_flags.required(values, "input", "A .csv, .tsv, .jsonl, .parquet or .xlsx table.")
+def define_input(values: flags.FlagValues, several: bool = False) -> None:
+    purpose = "A .csv, .tsv, .jsonl, .parquet or .xlsx table."
+    shared_flags.required(values, "input", purpose, several)
     shared_flags.string(values, "encoding", "utf-8", "Of a text file, such as cp1252 or utf-16.")
     shared_flags.string(values, "sheet", "", "Of a workbook. By default the one with the columns.")
     flags.DEFINE_bool(
@@ -15,8 +16,8 @@ def define_input(values: flags.FlagValues) -> None:
     )
 
 
-def define_comparison(values: flags.FlagValues) -> None:
-    define_input(values)
+def define_comparison(values: flags.FlagValues, several: bool = False) -> None:
+    define_input(values, several)
     shared_flags.string(values, "gold_column", "label", "People's labels; empty where unlabelled.")
     shared_flags.string(values, "predicted_column", "prediction", "The model's labels.")
 

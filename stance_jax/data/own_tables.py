@@ -1,10 +1,13 @@
 """A user's table, or folder of tables, as a stance dataset."""
 
+import contextlib
 import dataclasses
 import functools
+import tempfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -96,6 +99,20 @@ def read(path: Path) -> Splits:
     return _read(
         path.resolve(), sources.signature([path]) if path.is_dir() else files.file_digest(path)
     )
+
+
+@contextlib.contextmanager
+def as_names(datasets: Any) -> Iterator[Any]:
+    """A data frame becomes a table called `frame`. With no `split`, all its rows are test rows."""
+    if not hasattr(datasets, "columns"):
+        yield datasets
+        return
+    table = Table(datasets, ["text", "label"], NO_FLAGS)
+    added: tables.Added = {} if table.has("split") else {"split": str}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "frame.jsonl")
+        tables.write(path, table, added, ((row, ["test"] * len(added)) for row in table.rows()))
+        yield [str(path)]
 
 
 def _is_for_nli(path: Path) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from stance_jax.runtime import metrics
 from stance_jax.runtime.errors import StanceError
@@ -16,65 +17,68 @@ from stance_jax.tables import Table, columns
 _DRAWS = 9999
 _DRAWS_AT_ONCE = 500
 _IDENTIFYING = ("dataset", "text", "target")
+_SAME_ROWS = "A paired test needs the same rows in the same order."
 
-Cells = Counter[tuple[str, str, str]]  # By gold label, and each model's prediction.
+Cells = Counter[tuple[str, ...]]  # By gold label, and then each table's prediction.
 
 
-def paired_counts(first: Table, second: Table, names: Sequence[str]) -> dict[str, Cells]:
+def paired_counts(tables: Sequence[Table], names: Sequence[str]) -> dict[str, Cells]:
     """By group. `names` are the gold column, the predicted one and, if any, that of the groups."""
-    if first.row_count != second.row_count:
-        raise StanceError(
-            f"The tables have {first.row_count} and {second.row_count} rows. A paired test needs "
-            "the same rows in the same order."
-        )
+    if len(sizes := dict.fromkeys(str(table.row_count) for table in tables)) > 1:
+        raise StanceError(f"The tables have {' and '.join(sizes)} rows. {_SAME_ROWS}")
     gold, predicted, *by = names
-    alike = [gold, *by, *(name for name in _IDENTIFYING if first.has(name) and second.has(name))]
-    both = zip(first.texts(predicted, *alike), second.texts(predicted, *alike), strict=True)
+    alike = [gold, *by, *(name for name in _IDENTIFYING if all(one.has(name) for one in tables))]
+    together = zip(*(table.texts(predicted, *alike) for table in tables), strict=True)
     groups: dict[str, Cells] = {}
-    for number, rows in enumerate(both, start=1):
-        (guess, *ours), (other_guess, *theirs) = (
-            [label_key(unicodedata.normalize("NFC", cell)) for cell in row] for row in rows
+    for number, rows in enumerate(together, start=1):
+        guesses, *shared = (
+            [label_key(unicodedata.normalize("NFC", cell)) for cell in column]
+            for column in zip(*rows, strict=True)
         )
-        if differing := [n for n, a, b in zip(alike, ours, theirs, strict=True) if a != b]:
+        if differing := [n for n, cells in zip(alike, shared, strict=True) if len({*cells}) > 1]:
             raise StanceError(
-                f"The tables differ in the {differing[0]!r} of their row {number}. A paired test "
-                "needs the same rows in the same order."
+                f"The tables differ in the {differing[0]!r} of their row {number}. {_SAME_ROWS}"
             )
-        if ours[0]:
-            groups.setdefault(ours[1] if by else "", Counter())[ours[0], guess, other_guess] += 1
+        if truth := shared[0][0]:
+            groups.setdefault(shared[1][0] if by else "", Counter())[truth, *guesses] += 1
     if not groups:
         raise StanceError("No row has a gold label. Fill in some, or name another --gold_column.")
     cells = [cell for counts in groups.values() for cell in counts]
-    guesses, golds = {one for cell in cells for one in cell[1:]}, {cell[0] for cell in cells}
-    if strangers := sorted(guesses - golds - {""}):
+    guessed, golds = {one for cell in cells for one in cell[1:]}, {cell[0] for cell in cells}
+    if strangers := sorted(guessed - golds - {""}):
         log.warning(f"Predicted, but never a gold label: {', '.join(strangers)}.")
     return groups
 
 
-def _differences(cells: Cells, generator: np.random.Generator) -> tuple[float, np.ndarray]:
-    """The observed difference, and [2, draws]: with rows resampled, and with the models swapped."""
+def _differences(cells: Cells, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's difference, and [2, draws] of their mean: rows resampled, and models swapped.
+
+    A row is drawn or swapped for all pairs at once, since seeds err on the same rows.
+    """
     labels = sorted({label for cell in cells for label in cell} - {""})
     columns.require_few_labels(len(labels), "the compared columns")
-    gold, first, second = np.array([[[*labels, ""].index(label) for label in c] for c in cells]).T
-    counts = np.array(list(cells.values()))
+    gold, *guesses = np.array([[[*labels, ""].index(label) for label in c] for c in cells]).T
+    counts, shape = np.array(list(cells.values())), (len(labels), len(labels) + 1)
+    places = [  # [cells, entries of a confusion matrix]
+        sparse.eye_array(shape[0] * shape[1], format="csr")[gold * shape[1] + guess]
+        for guess in guesses
+    ]
+    pairs = list(zip(places[: len(places) // 2], places[len(places) // 2 :], strict=True))
 
-    def f1(kept: np.ndarray, swapped: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-        confusions = np.zeros((len(kept), len(labels), len(labels) + 1), np.int64)
-        draw = np.arange(len(kept))[:, None]
-        np.add.at(confusions, (draw, gold, own), kept)
-        np.add.at(confusions, (draw, gold, other), swapped)
-        return metrics.macro_f1(confusions)
+    def difference(kept: np.ndarray, swapped: np.ndarray) -> np.ndarray:  # [pairs, draws]
+        def f1(own: Any, other: Any) -> np.ndarray:
+            return metrics.macro_f1((kept @ own + swapped @ other).reshape(-1, *shape))
 
-    def difference(kept: np.ndarray, swapped: np.ndarray) -> np.ndarray:
-        return f1(kept, swapped, second, first) - f1(kept, swapped, first, second)
+        return np.array([f1(second, first) - f1(first, second) for first, second in pairs])
 
     draws = []
     for done in range(0, _DRAWS, _DRAWS_AT_ONCE):
         size = min(_DRAWS_AT_ONCE, _DRAWS - done)
         resampled = generator.multinomial(counts.sum(), counts / counts.sum(), size)
         swapped = generator.binomial(counts, 0.5, (size, len(counts)))
-        draws.append([difference(resampled, 0 * swapped), difference(counts - swapped, swapped)])
-    return float(difference(counts[None], 0 * counts[None])[0]), np.concatenate(draws, axis=1)
+        both = difference(resampled, 0 * swapped), difference(counts - swapped, swapped)
+        draws.append(np.mean(both, axis=1))
+    return difference(counts[None], 0 * counts[None])[:, 0], np.concatenate(draws, axis=1)
 
 
 def paired_test(groups: Mapping[str, Cells]) -> dict[str, Any]:
@@ -86,4 +90,6 @@ def paired_test(groups: Mapping[str, Cells]) -> dict[str, Any]:
     difference, (resampled, by_chance) = float(np.mean(observed)), np.mean(draws, axis=0)
     low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
     as_large = int(np.sum(np.abs(by_chance) >= abs(difference) - 1e-9))
-    return {"difference": difference, "low": low, "high": high, "p": (1 + as_large) / (1 + _DRAWS)}
+    found = {"difference": difference, "low": low, "high": high, "p": (1 + as_large) / (1 + _DRAWS)}
+    by_pair = np.mean(observed, axis=0).tolist()
+    return found | ({"differences": by_pair} if len(by_pair) > 1 else {})

@@ -58,5 +58,7 @@ def score(tally: Tally, label_map: Mapping[str, str], by: str = "") -> dict[str,
     if unscored := len(parts) - len(scored):
         log.warning(f"Groups left out for having no gold label: {unscored}.")
     if by:
-        report["groups"] = {name: _report(parts[name], tally, groups) for name in scored}
+        own = {name: _report(parts[name], tally, groups) for name in scored}
+        mean = float(np.mean([one["macro_f1"] for one in own.values()]))
+        return {"mean_macro_f1": mean} | report | {"groups": own}
     return report

@@ -90,7 +90,7 @@ def write_for_transformers(model: Model, output: Path) -> None:
         if task.labels.group_vectors:
             log.info("For labels of your own, compare the groups: positive, negative and so on.")
     else:
-        log.info("transformers has no such head, and will read this model's encoder alone.")
+        log.info("transformers will read the encoder alone. The head is for stance_jax to load.")
     with files.whole(output.resolve()) as draft:
         draft.mkdir()
         export.save(draft, task.architecture.encoder, weights, readout.labels if readout else [])

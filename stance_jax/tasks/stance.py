@@ -28,7 +28,7 @@ from stance_jax.models.params import Params
 from stance_jax.runtime import compilation, files, metrics, sharding
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.keys import Key
-from stance_jax.runtime.records import Dataset, LabelSet, Pending, Progress, inputs_of
+from stance_jax.runtime.records import GROUPS, Dataset, LabelSet, Pending, Progress, inputs_of
 from stance_jax.runtime.runs import Run
 from stance_jax.tasks.base import Task, Terms, own_settings
 from stance_jax.tasks.start import Start
@@ -200,11 +200,13 @@ class StanceTask(Task):
         outputs = dict(zip(label_set.labels, space.outputs_of(label_set), strict=True))
         mask = np.isin(np.arange(len(space.outputs)), list(outputs.values()))
         chosen = np.array([outputs[example.label] for example in dataset.train], np.int32)
+        groups = np.array([(*GROUPS, "").index(one.group) for one in space.outputs], np.int32)
         counts = np.bincount(chosen, minlength=len(mask)) + 1
         log_prior = np.tile(np.log(counts / counts[mask].sum(), dtype=np.float32), (count, 1))
         return {
             **({"log_prior": log_prior} if self.config.task.label_prior else {}),
             "label": chosen,
+            "group": groups[chosen],
             "label_mask": np.tile(mask, (count, 1)),
             "dataset": np.full(count, space.label_sets.index(label_set), np.int32),
             "domain": np.full(count, space.domains.index(label_set.domain), np.int32),

@@ -124,3 +124,12 @@ def test_an_export_holds_no_posts_and_predicts_as_its_run(nli, mole_run, tmp_pat
             stance_jax.predict(frame, model=m, out_of_fold=False) for m in (exported, run)
         )
         pd.testing.assert_frame_equal(ours, theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_evaluate_scores_all_of_a_frame_as_predict_labels_it(nli, kind):
+    rows = tiny.sample_rows()[:30]
+    frame = KINDS[kind]({name: [row[name] for row in rows] for name in ("text", "target", "label")})
+    (found,) = stance_jax.evaluate(nli, frame)["datasets"].values()
+    labelled = stance_jax.predict(frame, model=nli, labels=list(found["labels"]))
+    assert (found["rows"], found["macro_f1"]) == (30, stance_jax.score(labelled)["macro_f1"])

@@ -93,7 +93,9 @@ def test_predict_and_evaluate_agree_where_two_datasets_have_the_same_labels(
     scores = stance_jax.evaluate(".", predictions="rows.csv")["datasets"]
     evaluated = read_csv(tmp_path / "run" / "rows.csv")
     assert list(evaluated[0])[:5] == ["dataset", "text", "target", "label", "prediction"]
-    by_dataset = json.loads(cli("score", input="rows.csv", by="dataset").out)["groups"]
+    scored = json.loads(cli("score", input="rows.csv", by="dataset").out)
+    by_dataset = scored["groups"]
+    assert scored["mean_macro_f1"] == pytest.approx(sum(s["macro_f1"] for s in scores.values()) / 2)
     assert {n: s["macro_f1"] for n, s in by_dataset.items()} == {
         n: s["macro_f1"] for n, s in scores.items()
     }

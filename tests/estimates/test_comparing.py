@@ -66,3 +66,18 @@ def test_a_mistyped_prediction_is_named_and_decomposed_accents_are_the_same_text
     second = table("ab", ["a", "b."], text=["cafe\u0301", "tea"])
     assert stance_jax.compare(first, second)["difference"] == pytest.approx(100 / 3 - 100)
     assert "never a gold label: b." in caplog.text
+
+
+def test_seeds_are_averaged_and_their_rows_are_not_counted_twice(cli, tmp_path):
+    gold, worse, better = "aaaabbbbcc", table("aaaabbbbcc", "abbaabacab"), "aaabbbbccb"
+    once = stance_jax.compare(worse, table(gold, better))
+    twice = stance_jax.compare([worse] * 2, [table(gold, better)] * 2)
+    assert twice == once | {"differences": [once["difference"]] * 2}
+
+    worse.to_csv(first := tmp_path / "a.csv", index=False)
+    table(gold, better).to_csv(second := tmp_path / "b.csv", index=False)
+    flags = f"--input={first}", f"--input={first}", f"--other={second}"
+    found = json.loads(cli("compare", *flags, f"--other={first}").out)
+    assert found["differences"] == [once["difference"], 0]
+    assert found["difference"] == pytest.approx(once["difference"] / 2)
+    assert_refused(cli("compare", *flags), "2 tables and --other 1")
