@@ -16,11 +16,9 @@ from stance_jax.models import export, params, pretrained
 from stance_jax.runtime import files
 from stance_jax.runtime.records import DEFAULT_MODEL, inputs_of
 
-_BASE, _LARGE, _SMALL = (
-    "FacebookAI/roberta-base",
-    "FacebookAI/roberta-large",
-    "distilbert/distilroberta-base",
-)
+_BASE = "FacebookAI/roberta-base"
+_LARGE = "FacebookAI/roberta-large"
+_SMALL = "distilbert/distilroberta-base"
 _WHOLE_RUN = 1000
 _TWEETS = "semeval2016t6,mtsd,wtwt"
 

@@ -136,10 +136,8 @@ def fit(
     arguments.require_at_least(2, folds=folds)
     arguments.require_at_least(0, seed=seed, minutes=minutes)
     arguments.require_one_of(("auto", "always", "never"), fine_tune=fine_tune)
-    columns, folder = (
-        Columns(text_column, target_column, target, pair_column),
-        files.on_disk(workdir),
-    )
+    columns = Columns(text_column, target_column, target, pair_column)
+    folder = files.on_disk(workdir)
     request = arguments.label_request(
         None, label_map, describe, hypothesis, pair_column is not None
     )

@@ -151,10 +151,8 @@ def sheets(
     group = by or ("group" if table.has("group") and "group" not in systems else "")
     taken = {table.index(name) for name in filter(None, [*shown, group])}
     systems = systems or [name for i, name in enumerate(table.columns) if i not in taken and name]
-    layout, folder = (
-        rating_sheets.Layout(text_column, reference_column, group, systems),
-        files.on_disk(output),
-    )
+    layout = rating_sheets.Layout(text_column, reference_column, group, systems)
+    folder = files.on_disk(output)
     count = rating_sheets.write(table, layout, folder, rows, raters, seed, f".{format}")
     log.info(f"Wrote {folder}, with {count} items a sheet. Do not show the raters its key.json.")
     return folder

@@ -69,10 +69,8 @@ def value(values: flags.FlagValues) -> Any:
     """The config with its overrides, or None where none was named."""
     if values.config is None:
         return None
-    in_file, recipe = (
-        dict(flatten(values.config)),
-        config.with_task(values.config, _task(values.config)),
-    )
+    in_file = dict(flatten(values.config))
+    recipe = config.with_task(values.config, _task(values.config))
     typed = [
         n.removeprefix("config.") for n in values if n.startswith("config.") and values[n].present
     ]

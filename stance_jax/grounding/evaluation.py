@@ -34,10 +34,8 @@ def _links(run: Run, split: str, limit: int) -> dict[str, np.ndarray]:
     manifest = run.manifest
     most = manifest["config"]["context"]["pretraining_posts"]
     drawn, seen = links.draw(Context.from_dict(manifest["context"]), most)
-    asked, architecture = (
-        shots.some(drawn[split], limit),
-        LinkArchitecture(**manifest["architecture"]),
-    )
+    asked = shots.some(drawn[split], limit)
+    architecture = LinkArchitecture(**manifest["architecture"])
     weights = run.params(params.shapes(architecture))
     features = model_lib.reader_of(run, seen).of_links(asked)
     return link_confusions(asked, features.logits(architecture, weights))

@@ -125,10 +125,8 @@ class StanceTask(Task):
         if isinstance(start, Run):
             stored = start.manifest
             task = cls.from_manifest({**stored, "config": config})
-            name, wide_rows = (
-                stored.get("started_from", config.model.encoder),
-                stored.get("wide_rows"),
-            )
+            name = stored.get("started_from", config.model.encoder)
+            wide_rows = stored.get("wide_rows")
         else:
             label_sets = [dataset.label_set for dataset in datasets]
             start = start.for_experts(config.model.experts)
@@ -272,10 +270,8 @@ class StanceTask(Task):
         placed = Placed(self.architecture, weights, self.placement)
         scorer, scores = functools.partial(self.start_log_probs, placed), {}
         for dataset in self.datasets:
-            readout, name = (
-                Readout.own_labels(self.labels, dataset.label_set),
-                dataset.label_set.dataset,
-            )
+            readout = Readout.own_labels(self.labels, dataset.label_set)
+            name = dataset.label_set.dataset
             probabilities = readout.probabilities(readout.of_examples(scorer, dataset.dev, name))
             scores[name] = float(metrics.macro_f1(readout.confusion(probabilities, dataset.dev)))
         return scores

@@ -114,10 +114,8 @@ def _authors(sources: Sources, pages: dict[str, str]) -> dict[str, Author]:
         found[user["screen_name"].lower()] = user, user["bio_2017"] or user["bio_2023"] or ""
     authors = {name: Author(name, page=pages.get(name.lower(), "")) for name in _PARTIES.values()}
     for handle, (user, bio) in found.items():
-        node, party = (
-            user.get("par_name") or user["name"].lower(),
-            _PARTIES.get(user.get("party", ""), ""),
-        )
+        node = user.get("par_name") or user["name"].lower()
+        party = _PARTIES.get(user.get("party", ""), "")
         authors[handle] = Author(user["name"], party, bio, pages.get(node, ""), node)
     return authors
 

@@ -27,9 +27,7 @@ _PERPLEXITY = 30
 
 def _measure(study: Study, choice: Choice, encoder: Callable[[], Model]) -> dict[str, Any]:
     log.info(f"Measuring {choice.name}.")
-    splits = {
-        split: study.store.read(choice, split) for split in SPLITS
-    }  # Whole, whatever the limits.
+    splits = {split: study.store.read(choice, split) for split in SPLITS}  # With no limit.
     examples = [example for split in SPLITS for example in splits[split]]
     words = dataset_statistics.word_types(examples)
     figures = {

@@ -75,10 +75,8 @@ def _draw_topics(
     with figures.axes_saved_to(path, 3 + 5 * len(definitions), 4, 2 * len(definitions)) as panels:
         for definition, first, second in zip(definitions, panels[0::2], panels[1::2], strict=True):
             for i, (name, facts) in enumerate(datasets.items()):
-                topics, score = (
-                    counts[name][f"{definition} training topics"],
-                    _mean(facts, "definition", definition),
-                )
+                topics = counts[name][f"{definition} training topics"]
+                score = _mean(facts, "definition", definition)
                 style = _style(i, facts) | {"linestyle": ""}
                 first.plot(topics, score, label=name, **style)
                 second.plot(counts[name]["test topics"] - topics, score, **style)
