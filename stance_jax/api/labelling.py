@@ -10,6 +10,7 @@ from stance_jax.llm.server import Server
 from stance_jax.runtime import arguments, files
 from stance_jax.runtime.arguments import Names, Pairs
 from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.keys import Key
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import (
     DEFAULT_MODEL,
@@ -200,6 +201,9 @@ def discover(
     from stance_jax.open_target import job
 
     arguments.require_at_least(1, max_words=max_words, llm_concurrency=llm_concurrency)
+    arguments.require_at_least(1, llm_timeout=llm_timeout, llm_max_tokens=llm_max_tokens)
+    arguments.require_at_least(0, llm_retries=llm_retries)
+    Key(0, -1, 1).check("min_similarity", min_similarity or 0)
     listed: Mapping[str, Any] = {"keep_phrase": keep_phrase, "min_similarity": min_similarity}
     names = tuple(split_names(targets or ""))
     if uses_llm := bool(llm_url or llm_model):

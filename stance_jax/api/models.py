@@ -2,28 +2,23 @@
 
 import statistics
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stance_jax import tables
 from stance_jax.data import catalog, own_tables
 from stance_jax.data.own_tables import Notes
 from stance_jax.data.store import DataStore
-from stance_jax.grounding import evaluation as grounding_evaluation
-from stance_jax.grounding.predictor import GroundedModel, GroundedPredictor
-from stance_jax.inference import evaluation, exporting
-from stance_jax.labels.mapping import METHODS
-from stance_jax.loading import open_model
-from stance_jax.model import Model, Restored
-from stance_jax.models import params
-from stance_jax.runtime import arguments, files, runs
+from stance_jax.runtime import arguments, files
 from stance_jax.runtime.arguments import Names, Pairs
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.records import SPLITS
 from stance_jax.tables import Frame
-from stance_jax.tasks import registry
-from stance_jax.tasks.base import Task
-from stance_jax.tasks.stance import StanceTask
-from stance_jax.training import averaging
+
+if TYPE_CHECKING:  # The rest is imported by each call, so that `--help` needs no JAX.
+    from stance_jax.grounding.predictor import GroundedPredictor
+    from stance_jax.model import Model, Restored
+    from stance_jax.runtime.runs import Run
+    from stance_jax.tasks.base import Task
 
 
 def load(
@@ -31,8 +26,8 @@ def load(
     *,
     max_length: int = 0,
     context: str | Path = "",
-    task: type[Task] | str | None = None,
-) -> Model | GroundedPredictor | Restored:
+    task: "type[Task] | str | None" = None,
+) -> "Model | GroundedPredictor | Restored":
     """Loads a run's folder, a transformers folder, or a Hugging Face NAME or NAME@REVISION.
 
     Args:
@@ -41,6 +36,14 @@ def load(
         context: For a grounding run, a folder of tables that add to those it was trained with.
         task: The class of a run that was trained with a task of your own.
     """
+    from stance_jax.grounding.predictor import GroundedModel, GroundedPredictor
+    from stance_jax.loading import open_model
+    from stance_jax.model import Restored
+    from stance_jax.models import params
+    from stance_jax.runtime import runs
+    from stance_jax.tasks import registry
+    from stance_jax.tasks.stance import StanceTask
+
     run = runs.locate(model)
     if run and run.task_name in registry.GROUNDING_TASKS:
         if max_length:
@@ -57,7 +60,7 @@ def load(
 
 
 def _store(
-    run: runs.Run | None, data_dir: str | Path, manual_dir: str | Path, label_map: Pairs | None
+    run: "Run | None", data_dir: str | Path, manual_dir: str | Path, label_map: Pairs | None
 ) -> DataStore:
     """By default, the prepared data and the label meanings that a run was trained with."""
     own = run.manifest["config"]["data"] if run else {}
@@ -83,7 +86,7 @@ def evaluate(
     manual_dir: str | Path = "",
     output: str | Path = "",
     predictions: str | Path = "",
-    task: type[Task] | str | None = None,
+    task: "type[Task] | str | None" = None,
 ) -> dict[str, Any]:
     """Scores from 0 to 100: `{"datasets": {NAME: {"macro_f1": ...}}, "mean_macro_f1": ...}`.
 
@@ -101,6 +104,14 @@ def evaluate(
         predictions: A table to write, with a row for each example.
         task: The class of a run that was trained with a task of your own.
     """
+    from stance_jax.grounding import evaluation as grounding_evaluation
+    from stance_jax.inference import evaluation
+    from stance_jax.labels.mapping import METHODS
+    from stance_jax.loading import open_model
+    from stance_jax.runtime import runs
+    from stance_jax.tasks import registry
+    from stance_jax.tasks.stance import StanceTask
+
     arguments.require_one_of(SPLITS, split=split)
     arguments.require_one_of(METHODS, mapping=mapping)
     arguments.require_at_least(0, limit=limit)
@@ -148,8 +159,13 @@ def evaluate(
     return result
 
 
-def average(model: str | Path, output: str | Path, *, task: type[Task] | str | None = None) -> Path:
+def average(
+    model: str | Path, output: str | Path, *, task: "type[Task] | str | None" = None
+) -> Path:
     """Writes a `universal` run halfway back to the NLI model that it started from."""
+    from stance_jax.runtime import runs
+    from stance_jax.training import averaging
+
     averaging.write(runs.require(model, "averaged"), folder := files.location(output), task)
     return folder
 
@@ -159,9 +175,14 @@ def export(
     output: str | Path,
     *,
     adapter: bool = False,
-    task: type[Task] | str | None = None,
+    task: "type[Task] | str | None" = None,
 ) -> Path:
     """Writes a model to pass on, without posts: for transformers, or as its `adapter` alone."""
+    from stance_jax.inference import exporting
+    from stance_jax.loading import open_model
+    from stance_jax.runtime import runs
+    from stance_jax.tasks import registry
+
     files.require_unused(folder := files.on_disk(output))
     run = runs.require(model, "saved as an adapter") if adapter else runs.locate(model)
     if run and run.task_name in registry.GROUNDING_TASKS and not adapter:

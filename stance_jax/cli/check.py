@@ -4,22 +4,21 @@ With --config, and --tpu or --simulate, it compiles that recipe's training step 
 are not here, and prints the memory, arithmetic and communication of each. Both print JSON.
 """
 
-from absl import flags
+from typing import Any
 
 import stance_jax
-from stance_jax.cli import config_flag, shared_flags
+from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 
+PURPOSES = {
+    "tpu": "With --config: a TPU topology, such as v5e:2x4.",
+    "simulate": "With --config: so many simulated CPU devices.",
+}
 
-def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
-    shared_flags.string(values, "tpu", "", "With --config: a TPU topology, such as v5e:2x4.")
-    shared_flags.count(values, "simulate", 0, "With --config: so many simulated CPU devices.")
-    return config_flag.define(values, arguments, for_study=False, is_required=False)
 
-
-def run(values: flags.FlagValues) -> None:
-    report = stance_jax.check(config_flag.value(values), tpu=values.tpu, simulate=values.simulate)
-    shared_flags.print_json(report)
+def run(**given: Any) -> None:
+    report = stance_jax.check(**given)
+    print(files.to_json(report))
     if report.get("faults"):
         raise StanceError(
             f"{' '.join(report['faults'])} Do not train here. Install the versions of "

@@ -35,7 +35,7 @@ def _task(recipe: Any) -> str:
 
 
 def define(
-    values: flags.FlagValues, arguments: Sequence[str], for_study: bool, is_required: bool = True
+    values: flags.FlagValues, arguments: Sequence[str], for_study: bool, is_required: bool
 ) -> list[str]:
     """Returns the arguments with the config's name replaced by its path."""
     from ml_collections import config_flags

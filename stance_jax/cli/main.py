@@ -1,6 +1,11 @@
-"""`stance-jax COMMAND`: picks the command, parses its flags, and turns errors into one message."""
+"""`stance-jax COMMAND`: picks the command, parses its flags, and turns errors into one message.
+
+A command's module has its help and its flags' `PURPOSES`. It may add the flags that are `REPEATED`,
+a `before` whose parameters are flags too, and a `run` that prints more than the call's JSON.
+"""
 
 import importlib
+import inspect
 import logging
 import os
 import sys
@@ -9,6 +14,9 @@ from collections.abc import Sequence
 
 from absl import flags
 
+import stance_jax
+from stance_jax.cli import call_flags
+from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError, Terminated, first_line, is_out_of_memory, unknown
 
 COMMANDS = {
@@ -49,7 +57,14 @@ def _run(arguments: Sequence[str]) -> None:
     command = importlib.import_module(f"stance_jax.cli.{name}")
     values = flags.FlagValues()  # Its own, so that no library's flags show or clash.
     wants_help = not _HELP.isdisjoint(rest)
-    rest = command.define_flags(values, [] if wants_help else rest)
+    call, before = getattr(stance_jax, name), getattr(command, "before", lambda: None)
+    for function in call, before:
+        call_flags.define(values, function, command.PURPOSES, getattr(command, "REPEATED", ()))
+    if config := inspect.signature(call).parameters.get("config"):
+        from stance_jax.cli import config_flag
+
+        is_required = config.default is config.empty
+        rest = config_flag.define(values, [] if wants_help else rest, name == "study", is_required)
     if wants_help:
         described = [values.module_help(module) for module in values.flags_by_module_dict()]
         listing = "\n".join(text.strip().partition("\n")[2] for text in described)
@@ -64,7 +79,11 @@ def _run(arguments: Sequence[str]) -> None:
             f"Unexpected argument {stray[0]!r}. Write flags as --name=value, and quote a value "
             "that has spaces."
         )
-    command.run(values)
+    before(**call_flags.given(values, before))
+    recipe = {"config": config_flag.value(values)} if config else {}
+    result = getattr(command, "run", call)(**call_flags.given(values, call) | recipe)
+    if isinstance(result, dict | list):
+        print(files.to_json(result))
 
 
 def _fault_of_the_host(error: Exception) -> str:

@@ -1,17 +1,13 @@
 """Runs a paper's whole experiment, and writes report.md, results.json and figures. It resumes."""
 
-from absl import flags
+from typing import Any
 
 import stance_jax
-from stance_jax.cli import config_flag, shared_flags
+
+PURPOSES = {
+    "workdir": "The study's folder.",
+}
 
 
-def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
-    shared_flags.required(values, "workdir", "The study's folder.")
-    shared_flags.define_share(values)
-    return config_flag.define(values, arguments, for_study=True)
-
-
-def run(values: flags.FlagValues) -> None:
-    results = stance_jax.study(config_flag.value(values), values.workdir, share=values.share)
-    print(results.get("report", ""), end="")
+def run(**given: Any) -> None:
+    print(stance_jax.study(**given).get("report", ""), end="")

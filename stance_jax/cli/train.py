@@ -3,47 +3,48 @@
 On SIGTERM or Ctrl-C it saves and exits.
 """
 
-from absl import flags
+from typing import Any
 
 import stance_jax
-from stance_jax.cli import config_flag, shared_flags
+from stance_jax.runtime import arguments, files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
 
-
-def define_flags(values: flags.FlagValues, arguments: list[str]) -> list[str]:
-    shared_flags.required(values, "workdir", "The run's folder.")
-    shared_flags.string(values, "coordinator", "", "For several hosts: process 0's HOST:PORT.")
-    shared_flags.count(values, "process_count", 1, "With --coordinator: how many.", least=1)
-    shared_flags.count(values, "process_index", 0, "With --coordinator: which this is, from 0.")
-    shared_flags.string(
-        values, "bind_address", "", "Where process 0 listens, if not there: HOST or HOST:PORT."
-    )
-    flags.DEFINE_bool(
-        "detect_cluster",
-        False,
-        "Find the other hosts from Slurm or a TPU pod, in place of those four flags.",
-        flag_values=values,
-    )
-    return config_flag.define(values, arguments, for_study=False)
+PURPOSES = {
+    "task": "",
+    "coordinator": "For several hosts: process 0's HOST:PORT.",
+    "process_count": "With --coordinator: how many.",
+    "process_index": "With --coordinator: which this is, from 0.",
+    "bind_address": "Where process 0 listens, if not there: HOST or HOST:PORT.",
+    "detect_cluster": "Find the other hosts from Slurm or a TPU pod, in place of those four flags.",
+}
 
 
-def run(values: flags.FlagValues) -> None:
+def before(
+    coordinator: str = "",
+    process_count: int = 1,
+    process_index: int = 0,
+    bind_address: str = "",
+    detect_cluster: bool = False,
+) -> None:
     from stance_jax.runtime import hosts
 
-    is_named = any(
-        (values.coordinator, values.process_count > 1, values.process_index, values.bind_address)
-    )
-    if is_named and values.detect_cluster:
+    arguments.require_at_least(1, process_count=process_count)
+    arguments.require_at_least(0, process_index=process_index)
+    is_named = any((coordinator, process_count > 1, process_index, bind_address))
+    if is_named and detect_cluster:
         raise StanceError("Give either --detect_cluster or --coordinator, not both.")
-    if values.detect_cluster:
+    if detect_cluster:
         hosts.join_detected()
     elif is_named:
-        hosts.join(
-            values.coordinator, values.process_count, values.process_index, values.bind_address
-        )
+        hosts.join(coordinator, process_count, process_index, bind_address)
     if not hosts.is_first():
         log.setLevel("ERROR")
-    summary = stance_jax.train(config_flag.value(values), values.workdir)
+
+
+def run(**given: Any) -> None:
+    from stance_jax.runtime import hosts
+
+    summary = stance_jax.train(**given)
     if hosts.is_first():
-        shared_flags.print_json(summary)
+        print(files.to_json(summary))

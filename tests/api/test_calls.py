@@ -1,18 +1,17 @@
-import importlib
 import inspect
+import re
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from absl import flags
 
 import stance_jax
 from stance_jax import StanceError, config
 from stance_jax.cli import main
 from tests import tiny
-from tests.helpers import as_matrix, contents, read_csv, write_csv
+from tests.helpers import as_matrix, assert_refused, contents, read_csv, write_csv
 
 KINDS = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "arrow": pa.table}
 POSTS = {
@@ -20,18 +19,23 @@ POSTS = {
     "text": ["I love the trams", None, "An awful waste"],
     "target": ["trams"] * 3,
 }
-OF_THE_PROCESS = {"coordinator", "bind_address", "process_count", "process_index", "detect_cluster"}
 
 
 @pytest.mark.parametrize("command", main.COMMANDS)
-def test_a_command_is_a_call_with_its_flags_as_keywords(command):
-    values, call = flags.FlagValues(), inspect.signature(getattr(stance_jax, command))
-    importlib.import_module(f"stance_jax.cli.{command}").define_flags(values, [])
+def test_a_command_is_a_call_with_its_keywords_as_flags(command, cli):
+    call, described = inspect.signature(getattr(stance_jax, command)), cli(command, "--help").out
     assert command in dir(stance_jax)
     assert "Any" not in str(call.return_annotation).replace("dict[str, typing.Any]", "")
-    for name in {*values} - OF_THE_PROCESS:
-        default = call.parameters[name].default
-        assert default in (values[name].default, None, inspect.Parameter.empty), name
+    listed = set(re.findall(r"^ *--(?:\[no\])?(\w+):", described, re.M))
+    assert call.parameters.keys() - listed <= {"task", "on_summary"}
+
+
+@pytest.mark.parametrize(
+    "flag", ["llm_timeout=0", "llm_retries=-1", "llm_max_tokens=0", "min_similarity=1.5"]
+)
+def test_a_value_out_of_range_is_refused_by_its_name(cli, flag):
+    refused = cli("discover", "--input=a.csv", "--output=b.csv", f"--{flag}")
+    assert_refused(refused, flag.partition("=")[0], "must be")
 
 
 def test_every_public_name_is_there_and_studies_are_told_from_recipes():

@@ -1,0 +1,68 @@
+"""A command's flags, which are the parameters of its Python call."""
+
+import inspect
+import typing
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from absl import flags
+
+_DEFINE: dict[type, Any] = {
+    bool: flags.DEFINE_bool,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+}
+
+# What a flag means in every command that does not say otherwise.
+_PURPOSES = {
+    "input": "A .csv, .tsv, .jsonl, .parquet or .xlsx table.",
+    "output": "The table to write. Its extension sets the format.",
+    "encoding": "Of a text file, such as cp1252 or utf-16.",
+    "sheet": "Of a workbook. By default the one with the columns.",
+    "quoting": "Whether quotes in CSV and TSV enclose cells.",
+    "text_column": "The texts.",
+    "target_column": "Each row's target. By default `target`.",
+    "target": 'One target for every row, or "" for none.',
+    "pair_column": "A second text: do the two take the same side?",
+    "gold_column": "People's labels; empty where unlabelled.",
+    "predicted_column": "The model's labels.",
+    "by": "A column whose groups each get their own figures.",
+    "label_map": 'What labels mean: "1=for,0=neutral,-1=against".',
+    "describe": 'For an NLI model: "LABEL=A sentence about {target}."',
+    "hypothesis": "For an NLI model: what a supportive text entails, with {target}.",
+    "model": "A run's folder, a transformers folder or a Hugging Face NAME or NAME@REVISION.",
+    "task": "MODULE:CLASS, for a run that was trained with a task of your own.",
+    "max_length": "Tokens of text and target together. By default the model's.",
+    "workdir": "The run's folder.",
+    "data_dir": "The prepared datasets. By default a run's own, or ~/.cache/stance_jax/data.",
+    "manual_dir": "Raw files, in a folder a dataset. They win over downloads.",
+    "share": "I/N: do only share I of N, counted from 0. Run without it to gather.",
+    "plot": "A .png, .svg or .pdf file to draw the result in.",
+}
+
+
+def define(
+    values: flags.FlagValues, call: Callable, purposes: Mapping[str, str], repeated: Collection[str]
+) -> None:
+    """A parameter whose purpose is empty gets no flag."""
+    for name, parameter in inspect.signature(call).parameters.items():
+        if not (purpose := {**_PURPOSES, "config": "", **purposes}[name]):
+            continue
+        # A call may give its table back, where a command has to write it.
+        is_output = name == "output" and parameter.default is None
+        is_required = is_output or parameter.default is parameter.empty
+        kinds = (parameter.annotation, *typing.get_args(parameter.annotation))
+        define_flag = next((_DEFINE[k] for k in _DEFINE if k in kinds), flags.DEFINE_string)
+        if name in ("describe", *repeated):
+            define_flag = flags.DEFINE_multi_string
+        if is_required:
+            define_flag(name, None, f"{purpose} Required.", flag_values=values)
+            flags.register_validator(name, bool, f"--{name} is required", flag_values=values)
+        else:
+            define_flag(name, parameter.default, purpose, flag_values=values)
+
+
+def given(values: flags.FlagValues, call: Callable) -> dict[str, Any]:
+    """The flags that were typed, as the call's keywords."""
+    names = inspect.signature(call).parameters
+    return {name: values[name].value for name in names if name in values and values[name].present}
