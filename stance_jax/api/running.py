@@ -47,7 +47,7 @@ def train(
 def sweep(
     config: ConfigDict | str | Path,
     workdir: str | Path,
-    grid: Mapping[str, Sequence[Any]] | Sequence[str],
+    grid: Mapping[str, Sequence[Any]] | Sequence[str] = (),
     *,
     task: "type[Task] | str | None" = None,
 ) -> list[dict[str, Any]]:

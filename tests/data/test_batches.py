@@ -1,5 +1,7 @@
 """Tokens, packing, the batch plan and the pipeline."""
 
+from unittest import mock
+
 import jax
 import numpy as np
 import pytest
@@ -130,11 +132,13 @@ def test_the_same_batches_come_with_and_without_tensorflow(tokens, monkeypatch, 
         layouts = layouts_of(tokens, range(3, 25), devices=devices)
         return pipeline.batches(layouts, tokens, features, tf_data=True)
 
+    spy = mock.Mock(wraps=pipeline._with_tf_data)
+    monkeypatch.setattr(pipeline, "_with_tf_data", spy)
     with_tensorflow = made()
-    assert type(with_tensorflow).__module__.startswith("tensorflow")
+    assert spy.call_count == 1
     monkeypatch.setattr(pipeline.importlib.util, "find_spec", lambda name: None)
     without = made()
-    assert type(without).__name__ == "generator"
+    assert spy.call_count == 1
     pairs = list(zip(with_tensorflow, without, strict=True))
     assert len(pairs) == 22
     for one, other in pairs:

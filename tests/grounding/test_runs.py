@@ -196,7 +196,7 @@ def test_predict_on_a_moved_run_counts_what_it_does_not_know(run_of, cli, tmp_pa
     ):
         assert count in result.err
     assert_refused(cli("predict", **flags, labels="a,b"), "--labels does not apply")
-    fitted = cli("fit", model=run, input=world / "labelled.csv", output=tmp_path / "fitted")
+    fitted = cli("fit", model=run, input=world / "labelled.csv", workdir=tmp_path / "fitted")
     assert_refused(fitted, "only `predict` and `evaluate`")
 
     posts = [row for row in read_csv(world / "posts" / "posts.csv") if row["author"] == "x47"]
