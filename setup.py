@@ -49,6 +49,7 @@ setup(
         "safetensors>=0.6",
         "scikit-learn>=1.6",
         "scipy>=1.13",
+        "sentencepiece>=0.2",  # For a tokenizer that comes as spm.model alone, as DeBERTa's own do.
         "simplemma>=1.1",
         "tensorboardX>=2.6.4",
         "tensorflow-datasets>=4.9.10,<5",
@@ -73,6 +74,7 @@ setup(
             "onnxruntime",
             "onnxscript",
             "pandas",
+            "peft",
             "polars",
             "pytest",
             "pytest-xdist",

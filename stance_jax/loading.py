@@ -8,8 +8,10 @@ from stance_jax.labels import nli
 from stance_jax.labels.fitted import Fitted
 from stance_jax.model import Model
 from stance_jax.models import params, pretrained
-from stance_jax.runtime import files, runs
+from stance_jax.models.pretrained import Pretrained
+from stance_jax.runtime import runs
 from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
 from stance_jax.runtime.records import DEFAULT_MODEL
 from stance_jax.runtime.runs import Run
 from stance_jax.tasks import partial, registry
@@ -38,8 +40,7 @@ def _not_a_classifier(name: str, outputs: Sequence[str]) -> str:
     )
 
 
-def _open_pretrained(name: str, max_length: int, to_classify: bool) -> Model:
-    model = pretrained.describe(name)
+def _open_pretrained(model: Pretrained, name: str, max_length: int, to_classify: bool) -> Model:
     if to_classify and not nli.label_set(model.output_names):
         raise StanceError(_not_a_classifier(name, model.output_names * model.is_classifier))
     tokenizer, (given, labels) = model.tokenizer(), pretrained.load(model)
@@ -50,12 +51,10 @@ def _open_pretrained(name: str, max_length: int, to_classify: bool) -> Model:
     label_sets, source = [label_set] if label_set else [], model.source
     task = StanceTask(settings, label_sets, model.config, tokenizer, source.pinned)
     given = given if label_set else params.without_labels(given)
-    stats = {path.name: path.stat() for path in model.folder.iterdir()}
-    marks = {file: (stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()}
     return Model(
         task,
         params.initialise(task.architecture, 0, given),
-        files.json_digest(marks),
+        model.identity,
         refusal="" if label_set else _not_a_classifier(name, labels),
         pinned=source.pinned if source.repository else "",
     )
@@ -66,12 +65,21 @@ def open_model(
     max_length: int = 0,
     task: type[Task] | str | None = None,
     to_classify: bool = False,
+    precision: str | None = None,
 ) -> Model:
     """With `to_classify`, a bare encoder is refused before its weights are fetched."""
-    if not (run := model if isinstance(model, Run) else runs.locate(model)):
-        return _open_pretrained(str(model), max_length, to_classify)
-    if not issubclass(kind := registry.of_run(run, task), StanceTask):
-        predicts = run.task_name in registry.GROUNDING_TASKS
-        uses = "`predict` and `evaluate`" if predicts else "`evaluate`"
-        raise StanceError(f"{run.name} is a run of {run.task_name}, which only {uses} can open.")
-    return open_run(run, kind, max_length)
+    if run := model if isinstance(model, Run) else runs.locate(model):
+        if not issubclass(kind := registry.of_run(run, task), StanceTask):
+            predicts = run.task_name in registry.GROUNDING_TASKS
+            uses = "`predict` and `evaluate`" if predicts else "`evaluate`"
+            raise StanceError(
+                f"{run.name} is a run of {run.task_name}, which only {uses} can open."
+            )
+        opened, source = open_run(run, kind, max_length), run.step
+    else:
+        found = pretrained.describe(str(model))
+        opened, source = _open_pretrained(found, str(model), max_length, to_classify), found.folder
+    if precision:
+        opened.use_precision(precision, source)
+        log.info(f"Precision: {opened.precision}.")
+    return opened

@@ -4,12 +4,16 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 from flax import nnx
 
+from stance_jax.data.readers import sample
+from stance_jax.data.tokens import Tokens
+from stance_jax.labels import nli
 from stance_jax.labels import request as request_lib
 from stance_jax.labels.fitted import Fitted
 from stance_jax.labels.readout import Readout, Scorer
@@ -18,6 +22,7 @@ from stance_jax.models import forward, padded
 from stance_jax.models import params as params_lib
 from stance_jax.models.forward import Placed
 from stance_jax.models.params import Params
+from stance_jax.models.precision import Conversion, Original
 from stance_jax.runtime.arguments import as_rows, as_texts, label_request
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, progress
@@ -64,6 +69,33 @@ class Model(Restored):
     def __post_init__(self) -> None:
         self.params = self.placement.place_state(self.params)
         self._last_explanation = ""
+        self._conversion: Conversion | None = None
+
+    def use_precision(self, asked: str, source: Path) -> None:
+        original = Original(
+            self.task.architecture, self.params, source, self.identity, self._samples
+        )
+        self._conversion = original.in_precision(asked)
+
+    @property
+    def precision(self) -> str:
+        """What `predict`, `compare` and `embed` compute in."""
+        return self._computing().precision
+
+    def _computing(self) -> Conversion:
+        if self._conversion and self._conversion.is_of(self.params):
+            return self._conversion
+        placed = Placed(self.task.architecture, self.params, self.placement)
+        return Conversion(self.task.architecture.dtype, placed, self.params)
+
+    def _samples(self) -> tuple[Tokens, Tokens]:
+        labels = self.task.labels
+        template = nli.STANCE.template if labels.is_nli else labels.template
+        first, second = (
+            self.task.encode(texts, [fill(template, target) for target in targets])
+            for texts, targets in sample.two_draws()
+        )
+        return first, second
 
     def predict(
         self,
@@ -178,7 +210,7 @@ class Model(Restored):
 
     @property
     def placed(self) -> Placed:
-        return Placed(self.task.architecture, self.params, self.placement)
+        return self._computing().placed
 
     @property
     def scorer(self) -> Scorer:

@@ -1,5 +1,8 @@
+import gc
 import importlib.metadata
 import os
+
+gc.set_threshold(100_000)  # As the command does. With three frameworks loaded, each pass is slow.
 
 # Before any library starts, so that none of them looks for a cloud host.
 os.environ.update(

@@ -83,7 +83,7 @@ def assert_refused(result, *words):
 
 def transformers_probabilities(folder, texts, second_segments, max_length=128):
     """A classifier's [N, L] probabilities, and its label names, by way of PyTorch."""
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype="float32")
     inputs = transformers.AutoTokenizer.from_pretrained(folder)(
         texts,
         second_segments,

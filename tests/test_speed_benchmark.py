@@ -25,7 +25,7 @@ def run(job, program, folder):
     return processes.Result([2.0 if program == processes.OURS else 5.0], 0, 1e9)
 
 processes.run, processes.matmul_rate = run, lambda device: 1e12
-workloads.build = lambda name, size, *_: workloads.Work(name, "", 1, 1, examples=10)
+workloads.build = lambda name, size, *_: workloads.Work(name, name, "", 1, 1, examples=10)
 app.run(speed.main)
 """
 

@@ -1,6 +1,7 @@
 """Tiny random models, written as transformers would save them."""
 
 import csv
+import functools
 import json
 import string
 
@@ -13,6 +14,27 @@ import transformers
 from stance_jax.data.readers import sample
 
 NLI_LABELS = ("CONTRADICTION", "NEUTRAL", "ENTAILMENT")
+# Few buckets and a narrow window, so that short texts meet shared buckets and the window's edge.
+_OF_FAMILY = {
+    "bert": {"type_vocab_size": 2},
+    "roberta": {"type_vocab_size": 1, "max_position_embeddings": 130},
+    "deberta-v2": {
+        "relative_attention": True,
+        "position_biased_input": False,
+        "share_att_key": True,
+        "norm_rel_ebd": "layer_norm",
+        "pos_att_type": ["p2c", "c2p"],
+        "position_buckets": 8,
+        "max_relative_positions": 32,
+        "pooler_hidden_size": 32,
+    },
+    "modernbert": {
+        "local_attention": 8,
+        "global_attn_every_n_layers": 2,
+        "pad_token_id": 0,
+        **dict.fromkeys(("bos_token_id", "eos_token_id", "cls_token_id", "sep_token_id")),
+    },
+}
 
 
 def sample_rows(name="posts"):
@@ -26,7 +48,19 @@ def _words():
     return [*texts, "I support this. The author is in favor of it."]
 
 
+@functools.cache
 def _tokenizer(family):
+    if family == "modernbert":
+        return transformers.TokenizersBackend(
+            tokenizer_object=_tokenizer("bert").backend_tokenizer,
+            pad_token="[PAD]",
+            model_input_names=["input_ids", "attention_mask"],
+        )
+    if family == "deberta-v2":
+        words = {f"▁{word.strip(string.punctuation)}" for text in _words() for word in text.split()}
+        special = [(token, 0.0) for token in ("[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]")]
+        pieces = [(piece, -5.0) for piece in sorted(words | {"▁", *string.printable[:94]})]
+        return transformers.DebertaV2Tokenizer(vocab=special + pieces)
     if family == "bert":
         words = {w.strip(string.punctuation).lower() for t in _words() for w in t.split()} - {""}
         special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
@@ -48,8 +82,8 @@ def save_model(folder, family="roberta", labels=(), **changes):
         "num_hidden_layers": 2,
         "num_attention_heads": 4,
         "intermediate_size": 48,
-        "max_position_embeddings": 130 if family == "roberta" else 128,
-        "type_vocab_size": 1 if family == "roberta" else 2,
+        "max_position_embeddings": 128,
+        **_OF_FAMILY[family],
     }
     if labels:
         settings["id2label"] = dict(enumerate(labels))
@@ -63,7 +97,7 @@ def save_model(folder, family="roberta", labels=(), **changes):
     # Every weight differs from its neighbours, so that a swapped or dropped one shows.
     generator = np.random.default_rng(0)
     for name, weight in model.named_parameters():
-        is_scale = name.endswith("LayerNorm.weight")
+        is_scale = name.lower().endswith("norm.weight")
         weight.data = torch.tensor(
             generator.normal(is_scale, 0.15, weight.shape), dtype=torch.float32
         )

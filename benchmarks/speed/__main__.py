@@ -35,7 +35,7 @@ _PEERS = flags.DEFINE_list("peers", [], "Only these peers, such as eager,compile
 _REPEATS = flags.DEFINE_integer(
     "repeats",
     None,
-    "Timed passes, after one that compiles. By default 3, or 1 of a whole command on a GPU.",
+    "Timed passes, after one that compiles. By default 3, or 1 of a long whole command.",
     lower_bound=1,
 )
 _ENCODER = flags.DEFINE_string("encoder", "", "In place of each work's own, to rehearse.")
@@ -45,6 +45,11 @@ _MINUTES = flags.DEFINE_float("minutes", 0, "Stop after so long. 0 for no limit.
 _OUTPUT = flags.DEFINE_string("output", "", "A folder for the results. Named again, it goes on.")
 _DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")
 _MANUAL_DIR = flags.DEFINE_string("manual_dir", "", "Raw files.")
+
+_INSTRUCTIONS = (
+    *("avx2", "avx_vnni", "avx512f", "avx512_vnni", "avx512_bf16", "amx_bf16", "amx_int8"),
+    *("asimddp", "i8mm", "bf16"),
+)
 
 
 class OutOfTime(BaseException):
@@ -85,7 +90,8 @@ def _prepared(name: str, size: Size, scratch: Path) -> tuple[Work, dict[str, Any
     work = workloads.build(
         name, size, DataStore(_DATA_DIR.value, _MANUAL_DIR.value), scratch / name
     )
-    is_long = _DEVICE.value == "gpu" and name in processes.WHOLE_COMMANDS
+    is_long = _DEVICE.value == "gpu" and work.kind in processes.WHOLE_COMMANDS
+    is_long |= name.startswith("tweets")
     job = vars(work) | {
         "device": _DEVICE.value,
         "repeats": _REPEATS.value or (1 if is_long else 3),
@@ -109,6 +115,13 @@ def _measure(cell: Cell, size: Size, results: Report, scratch: Path) -> None:
         raise
 
 
+def _instructions() -> list[str]:
+    """Those of this processor that matter to a matrix product, as Linux names them."""
+    described = Path("/proc/cpuinfo")
+    present = described.read_text().split() if described.exists() else []
+    return [name for name in _INSTRUCTIONS if name in present]
+
+
 def _fill(folder: Path) -> bool:
     """Whether every cell is measured."""
     kind = _SIZES.value or _DEVICE.value
@@ -120,6 +133,7 @@ def _fill(folder: Path) -> bool:
     ]
     settings = {flag.name: flag.value for flag in (_DEVICE, _SCALE, _ENCODER, _RANDOM, _REPEATS)}
     versions = environment.versions(["torch"])
+    settings["instructions"] = " ".join(_instructions())
     results = Report(
         folder, settings | {"sizes": kind} | {n: versions.get(n) for n in ("jax", "torch")}
     )

@@ -1,6 +1,7 @@
 """Our side of a work, through the real loop and input pipeline."""
 
 import itertools
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -29,11 +30,14 @@ class _GivenPlan:
 
 
 def _training(job: dict[str, Any]) -> Callable[[], object]:
-    config = stance_jax.get_config("multitask_roberta" if job["name"] == "step" else "mole")
+    is_plain = job["kind"] in ("step", "lora")
+    config = stance_jax.get_config("multitask_roberta" if is_plain else "mole")
+    config.model.lora_rank = timing.LORA_RANK * (job["kind"] == "lora")
+    config.model.dtype = timing.precision_of(sys.argv[2]) or "auto"
     config.model.attention_dropout = job["name"] != "fused"
     config.model.encoder, config.data.max_length = job["encoder"], job["max_length"]
     config.train.batch_size, config.train.steps = job["batch_size"], _STEPS_OF_A_REAL_RUN
-    config.data.tf_data = job["name"] != "step"
+    config.data.tf_data = not is_plain
     datasets = [
         Dataset(LabelSet.from_dict(one), [Example(*row[:3]) for row in job["rows"] if row[3] == i])
         for i, one in enumerate(job["label_sets"])
@@ -52,5 +56,5 @@ def _encoding(job: dict[str, Any]) -> Callable[[], object]:
 if __name__ == "__main__":
     given = timing.read_job()
     timing.print_seconds(
-        (_encoding if given["name"] == "encoder" else _training)(given), given["repeats"]
+        (_encoding if given["kind"] == "encoder" else _training)(given), given["repeats"]
     )

@@ -24,7 +24,9 @@ _BUCKET = 16  # Lengths are rounded up to this, so that few shapes are compiled.
 
 def _encoder(name: str) -> nn.Module:
     """In float32, also where a bundle stores it in float16."""
-    return transformers.AutoModel.from_pretrained(name, add_pooling_layer=False, dtype="float32")
+    encoder = transformers.AutoModel.from_pretrained(name, dtype="float32")
+    encoder.pooler = None
+    return encoder
 
 
 class Classifier(nn.Module):
@@ -69,8 +71,9 @@ class MeanVector(nn.Module):
         return (hidden * attention_mask[..., None]).sum(1) / attention_mask.sum(1, keepdim=True)
 
 
-def _autocast(device: str) -> torch.autocast:
-    return torch.autocast(device, torch.bfloat16, enabled=device == "cuda")
+def _autocast(device: str, program: str) -> torch.autocast:
+    is_reduced = device == "cuda" or timing.precision_of(program) == "bfloat16"
+    return torch.autocast(device, torch.bfloat16, enabled=is_reduced)
 
 
 def _compiled(model: nn.Module, program: str, device: str, dynamic: bool) -> Callable:
@@ -111,16 +114,22 @@ def _training(job: dict[str, Any], program: str, device: str) -> Callable[[], ob
     ]
 
     experts = len(domains) if job["name"] == "mole" else 0
-    model = Classifier(job["encoder"], len(outputs), experts, len(sets)).to(device).train()
-    optimizer = torch.optim.AdamW(model.parameters(), 1e-5, weight_decay=1e-8, fused=True)
+    model = Classifier(job["encoder"], len(outputs), experts, len(sets))
+    if job["kind"] == "lora":
+        import peft
+
+        adapters = peft.LoraConfig(r=timing.LORA_RANK, target_modules="all-linear")
+        peft.inject_adapter_in_model(adapters, model.encoder)
+    trained = [weight for weight in model.to(device).train().parameters() if weight.requires_grad]
+    optimizer = torch.optim.AdamW(trained, 1e-5, weight_decay=1e-8, fused=True)
     forward = _compiled(model, program, device, dynamic=not is_fixed)
 
     def one_pass() -> float:
         for batch in ready:
-            with _autocast(device):
+            with _autocast(device, program):
                 loss = forward(batch)
             loss.backward()
-            nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            nn.utils.clip_grad_norm_(trained, 1.0)
             optimizer.step()
             optimizer.zero_grad()
         return loss.item()
@@ -173,7 +182,7 @@ def _encoding(job: dict[str, Any], program: str, device: str) -> Callable[[], ob
 
 if __name__ == "__main__":
     given = timing.read_job()
-    build = _encoding if given["name"] == "encoder" else _training
+    build = _encoding if given["kind"] == "encoder" else _training
     torch.set_num_threads(len(os.sched_getaffinity(0)))  # Its default leaves out sibling threads.
     timing.print_seconds(
         build(given, sys.argv[2], "cuda" if given["device"] == "gpu" else "cpu"), given["repeats"]

@@ -1,6 +1,7 @@
 """Starts each program, and measures what can be seen from outside it."""
 
 import contextlib
+import csv
 import json
 import os
 import shutil
@@ -14,8 +15,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sklearn.metrics import f1_score
+
+from benchmarks.speed import timing
+
 OURS = "stance_jax"
-WHOLE_COMMANDS = ("predict", "five_epochs")
+WHOLE_COMMANDS = ("predict", "five_epochs", "labels")
 _GPU = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
 _SAMPLER = [
     "nvidia-smi",
@@ -49,6 +54,8 @@ class Result(NamedTuple):
     first_seconds: float  # Of the pass that compiled; 0 where there was none.
     peak_bytes: float  # On a GPU the device's, and otherwise the process's.
     busy: float = 0  # The GPU's mean utilisation, for whole processes.
+    labels: str = ""  # The initial of each row's prediction.
+    macro_f1: float = 0
 
 
 class _Finished(NamedTuple):
@@ -133,9 +140,39 @@ def _warm_up_seconds(job: Mapping[str, Any], folder: Path) -> float:
     return float(record.read_text())
 
 
+def _labelling(job: Mapping[str, Any], program: str, folder: Path) -> Result:
+    """Every program first labels a few rows, which fills its caches or exports its model."""
+    output = folder / "labelled.csv"
+
+    def label(table: str) -> _Finished:
+        output.unlink(missing_ok=True)
+        if program.startswith(OURS):
+            flags = {"model": job["encoder"], "input": folder / table, "output": output}
+            flags["precision"] = timing.precision_of(program) or "auto"
+            arguments = ["stance_jax", "predict", *(f"--{k}={v}" for k, v in flags.items())]
+        else:
+            arguments = ["benchmarks.speed.labellers", folder, program, folder / table, output]
+        return _finish(["-m", *arguments], job["device"], folder)
+
+    label("few.csv")
+    runs = [label("posts.csv") for _ in range(job["repeats"])]
+    with output.open(encoding="utf-8-sig", newline="") as stream:
+        rows = list(csv.DictReader(stream))
+    gold, found = ([row[column].lower() for row in rows] for column in ("label", "prediction"))
+    return Result(
+        [one.seconds for one in runs],
+        0,
+        max(one.peak_bytes for one in runs),
+        labels="".join(label[0] for label in found),
+        macro_f1=100 * f1_score(gold, found, average="macro"),
+    )
+
+
 def run(job: Mapping[str, Any], program: str, folder: Path) -> Result:
-    if job["name"] not in WHOLE_COMMANDS:
-        module = "ours" if program == OURS else "peers"
+    if job["kind"] == "labels":
+        return _labelling(job, program, folder)
+    if job["kind"] not in WHOLE_COMMANDS:
+        module = "ours" if program.startswith(OURS) else "peers"
         arguments = ["-m", f"benchmarks.speed.{module}", folder, program]
         with tempfile.TemporaryDirectory() as cache:  # Empty, so that the first pass compiles.
             done = _finish(arguments, job["device"], Path(cache))

@@ -1,5 +1,6 @@
 """The measured cells, kept on disk as they come, and the tables of docs/speed.md."""
 
+import operator
 import statistics
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,6 +23,8 @@ _COLUMNS = (
     "peak GB",
     "of matmul rate",
     "device busy",
+    "eager's label",
+    "macro-F1",
 )
 # What each aim measures: a column of one of our works, or our speed over a peer's.
 GPU_AIMS = (
@@ -32,6 +35,7 @@ GPU_AIMS = (
     ("mole", "eager", "5 times eager"),
     ("step", "eager", "8 times eager"),
     ("encoder", "compiled", "1.1 times compiled PyTorch on sorted batches"),
+    ("deberta", "compiled", "DeBERTa-v3-large at 1.5 times compiled PyTorch"),
     ("predict", "pipeline", "10 times the pipeline"),
     ("fused", "examples/s", "examples a second, beside `mole`'s"),
     ("mole", "compiled with buckets", "beside compiled PyTorch on length buckets"),
@@ -86,7 +90,7 @@ class Report:
         lines = [
             ", ".join(f"{name}: {value}" for name, value in settings.items() if value) + ".",
             f"Matrix products run at {self.matmul_rate / 1e12:.3f} TFLOP/s.\n",
-            f"| {' | '.join(_COLUMNS)} |\n| --- | --- |" + " ---: |" * 8,
+            f"| {' | '.join(_COLUMNS)} |\n| --- | --- |" + " ---: |" * (len(_COLUMNS) - 2),
             *(f"| {' | '.join(self._row(cell).values())} |" for cell in cells if self.has(cell)),
         ]
         if settings["sizes"] == "gpu":
@@ -116,6 +120,8 @@ class Report:
         entry, ours = self._entry(cell), self._entry((cell[0], OURS)).get("seconds")
         rates = sorted(entry["examples"] / seconds for seconds in entry["seconds"])
         median, first = statistics.median(entry["seconds"]), entry["first_seconds"]
+        reference = self._entry((cell[0], "eager")).get("labels", "")
+        same = list(map(operator.eq, entry.get("labels", ""), reference))
         values = [
             *cell,
             f"{statistics.median(rates):,.2f}",
@@ -126,5 +132,7 @@ class Report:
             f"{entry['peak_bytes'] / 1e9:.2f}",
             f"{entry['flops'] / median / self.matmul_rate:.0%}" if entry["flops"] else "-",
             f"{entry['busy']:.0%}" if entry["busy"] else "-",
+            f"{statistics.fmean(same):.2%}" if same else "-",
+            f"{entry['macro_f1']:.2f}" if same else "-",
         ]
         return dict(zip(_COLUMNS, values, strict=True))

@@ -7,6 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+LORA_RANK = 8
+
+
+def precision_of(program: str) -> str:
+    """Empty for a program that names none."""
+    return program.partition(" in ")[2]
+
 
 def read_job() -> dict[str, Any]:
     return json.loads(Path(sys.argv[1], "job.json").read_text())

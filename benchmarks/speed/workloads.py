@@ -19,6 +19,10 @@ from stance_jax.runtime.records import DEFAULT_MODEL, inputs_of
 _BASE = "FacebookAI/roberta-base"
 _LARGE = "FacebookAI/roberta-large"
 _SMALL = "distilbert/distilroberta-base"
+_DEBERTAS = {
+    "base": "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
+    "large": "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
+}
 _WHOLE_RUN = 1000
 _TWEETS = "semeval2016t6,mtsd,wtwt"
 
@@ -31,6 +35,7 @@ class Size:
     batch_size: int
     max_length: int
     peers: tuple[str, ...]
+    kind: str = ""  # Where several works are alike. By default the work's name.
 
     def scaled(self, factor: float, encoder: str) -> "Size":
         return dataclasses.replace(
@@ -39,19 +44,38 @@ class Size:
 
 
 _TRAINERS = ("eager", "compiled", "eager with buckets", "compiled with buckets")
+_COMPILERS = ("eager", "compiled")
+_LABELLERS = (
+    "eager",
+    "eager in bfloat16",
+    "onnxruntime",
+    "onnxruntime in int8",
+    *(f"stance_jax in {precision}" for precision in ("float32", "bfloat16", "int8")),
+)
+_TUNERS = ("eager", "eager in bfloat16", "stance_jax in bfloat16")
 SIZES = {
     "gpu": {
         "mole": Size(_BASE, "all", 300, 64, 100, _TRAINERS),
         "fused": Size(_BASE, "all", 300, 64, 100, ()),
         "five_epochs": Size(_BASE, "all", _WHOLE_RUN, 64, 100, ()),
-        "step": Size(_LARGE, "ibmcs", 200, 2, 128, ("eager", "compiled")),
-        "encoder": Size(_BASE, _TWEETS, 40_000, 512, 128, ("eager", "compiled")),
+        "step": Size(_LARGE, "ibmcs", 200, 2, 128, _COMPILERS),
+        "encoder": Size(_BASE, _TWEETS, 40_000, 512, 128, _COMPILERS),
         "predict": Size(DEFAULT_MODEL, _TWEETS, 200_000, 256, 512, ("pipeline",)),
+        "deberta": Size(_DEBERTAS["large"], _TWEETS, 20_000, 512, 128, _COMPILERS, "encoder"),
     },
     "cpu": {
-        "step": Size(_SMALL, "semeval2016t6", 4, 16, 100, ("eager", "compiled")),
+        "step": Size(_SMALL, "semeval2016t6", 4, 16, 100, _COMPILERS),
         "encoder": Size(_SMALL, _TWEETS, 256, 32, 128, ("eager", "compiled", "onnxruntime")),
         "predict": Size(DEFAULT_MODEL, "semeval2016t6", 200, 12, 512, ("pipeline",)),
+        **{
+            f"{work}_{size}": Size(encoder, "semeval2016t6", count, 16, length, peers, kind)
+            for size, encoder in _DEBERTAS.items()
+            for work, count, length, peers, kind in (
+                ("tweets", 2000, 512, _LABELLERS, "labels"),
+                ("ten", 10, 512, _LABELLERS[:2], "labels"),
+                ("lora", 2, 100, _TUNERS, "lora"),
+            )
+        },
     },
 }
 
@@ -59,6 +83,7 @@ SIZES = {
 @dataclass
 class Work:
     name: str
+    kind: str
     encoder: str
     batch_size: int
     max_length: int
@@ -100,21 +125,22 @@ def with_random_weights(name: str, folder: Path) -> str:
         architecture = pretrained.classifier(model.config, len(labels))
         with files.whole(folder) as draft:
             draft.mkdir()
-            export.save(draft, model.config, params.initialise(architecture, 0, {}), labels)
-            model.tokenizer().save(draft)
+            tokenizer, weights = model.tokenizer(), params.initialise(architecture, 0, {})
+            export.save(draft, model.config, weights, labels, tokenizer.pad_id)
+            tokenizer.save(draft)
     return str(folder)
 
 
 def build(name: str, size: Size, store: DataStore, folder: Path) -> Work:
     choices = list(store.prepare(size.datasets))
     rows = [(e, i) for i, choice in enumerate(choices) for e in store.read(choice, "train")]
-    work = Work(name, size.encoder, size.batch_size, size.max_length, size.count)
+    work = Work(name, size.kind or name, size.encoder, size.batch_size, size.max_length, size.count)
     plan = batches.BatchPlan(
         np.array([choices[i].spec.domain for _, i in rows]), size.batch_size, 0
     )
     if name == "five_epochs":
         return _five_epochs(work, size, plan, max(store.sizes(one)["dev"] for one in choices))
-    if name in ("mole", "fused", "step"):
+    if work.kind in ("mole", "fused", "step", "lora"):
         planned = list(plan.batches(0, size.count))
         # In the datasets' order, in which our loop numbers its examples.
         used, places = np.unique(np.concatenate(planned), return_inverse=True)
@@ -124,16 +150,20 @@ def build(name: str, size: Size, store: DataStore, folder: Path) -> Work:
         ]
         work.label_sets = [dataclasses.asdict(choice.spec.label_set) for choice in choices]
         work.examples = len(places)
-        work.flops = 3 * _forward_flops(size, *inputs_of(rows[used[i]][0] for i in places))
+        passes = 2 if work.kind == "lora" else 3  # Frozen weights need no gradient.
+        work.flops = passes * _forward_flops(size, *inputs_of(rows[used[i]][0] for i in places))
         return work
 
     mixed = (rows[i][0] for i in np.random.default_rng(0).permutation(len(rows)))
     drawn = list(itertools.islice(itertools.cycle(mixed), size.count))
     # A repeat gets a number, since `predict` would compute it only once.
     texts = [e.text + f" {i // len(rows)}" * (i >= len(rows)) for i, e in enumerate(drawn)]
-    targets = [e.target if name == "predict" else "" for e in drawn]
+    is_table = work.kind in ("predict", "labels")
+    targets = [e.target * is_table for e in drawn]
     work.rows = [list(row) for row in zip(texts, targets, strict=True)]
     work.flops = _forward_flops(size, texts, targets)
-    if name == "predict":
-        tables.write_rows(folder / "posts.csv", ["text", "target"], work.rows)
+    if is_table:
+        table = [[*row, example.label] for row, example in zip(work.rows, drawn, strict=True)]
+        for file, count in ("posts.csv", None), ("few.csv", 10):
+            tables.write_rows(folder / file, ["text", "target", "label"], table[:count])
     return work

@@ -47,6 +47,7 @@ def predict(
     describe: Pairs | None = None,
     hypothesis: str | None = None,
     max_length: int | None = None,
+    precision: str | None = None,
     out_of_fold: bool = True,
     share: str | None = None,
     entity_column: str | None = None,
@@ -59,6 +60,7 @@ def predict(
     quoting: bool = True,
 ) -> Frame | Path:
     """Labels every row. A data frame comes back with the new columns; a file needs `output`."""
+    arguments.require_precision(precision)
     columns, part = Columns(text_column, target_column, target, pair_column), arguments.share(share)
     request = arguments.label_request(
         labels, label_map, describe, hypothesis, pair_column is not None
@@ -94,6 +96,7 @@ def predict(
             target=target,
             pair_column=pair_column,
             max_length=max_length,
+            precision=precision,
         )
         log.info(f"Model: {run.in_words}.")
         grounded = predictor.GroundedModel(run, context or "")
@@ -103,10 +106,10 @@ def predict(
         _refuse(f"does not apply to {model}, which is no grounding run", **social, context=context)
         if not run:  # Only a run can know of a target, so a table without one fails at once.
             columns.reader(table)
-        loaded = open_model(run or model, max_length or 0, task, to_classify=True)
+        loaded = open_model(run or model, max_length or 0, task, True, precision)
         log.info(f"Model: {run.in_words if run else loaded.pinned or model}.")
         readout = loaded.readout(request, dataset or "")
-        labeller = table_job.labeller(loaded, readout, table, columns, out_of_fold)
+        labeller = table_job.labeller(loaded, readout, table, columns, out_of_fold, precision)
     return table_job.run(labeller, table, path, part)
 
 
@@ -188,6 +191,7 @@ def discover(
     stance_template: str | None = None,
     model: str | Path | None = None,
     encoder: str | None = None,
+    precision: str | None = None,
     targets: Names | None = None,
     min_similarity: float | None = None,
     keep_phrase: bool | None = None,
@@ -203,13 +207,17 @@ def discover(
     arguments.require_at_least(1, max_words=max_words, llm_concurrency=llm_concurrency)
     arguments.require_at_least(1, llm_timeout=llm_timeout, llm_max_tokens=llm_max_tokens)
     arguments.require_at_least(0, llm_retries=llm_retries)
+    arguments.require_precision(precision)
     Key(0, -1, 1).check("min_similarity", min_similarity or 0)
     listed: Mapping[str, Any] = {"keep_phrase": keep_phrase, "min_similarity": min_similarity}
     names = tuple(split_names(targets or ""))
     if uses_llm := bool(llm_url or llm_model):
-        local = {"model": model, "encoder": encoder, "targets": targets, **listed}
+        local = {"model": model, "encoder": encoder, "precision": precision, "targets": targets}
         _refuse(
-            "applies only without --llm_url and --llm_model", **local, phrases_column=phrases_column
+            "applies only without --llm_url and --llm_model",
+            **local,
+            **listed,
+            phrases_column=phrases_column,
         )
     else:
         why = "applies only with --llm_url and --llm_model"
@@ -238,7 +246,7 @@ def discover(
 
         least = MIN_SIMILARITY if min_similarity is None else min_similarity
         listing = Listing(names, least, bool(keep_phrase)) if names else None
-        finder = LocalFinder(model or DEFAULT_MODEL, encoder or PHRASE_ENCODER)
+        finder = LocalFinder(model or DEFAULT_MODEL, encoder or PHRASE_ENCODER, precision)
         search = finder.in_table(table, wanted, max_words, listing, path)
     with search as findings:
         labelled, groups = job.write(findings, table, path)

@@ -21,12 +21,27 @@ if TYPE_CHECKING:  # The rest is imported by each call, so that `--help` needs n
     from stance_jax.tasks.base import Task
 
 
+def _located(
+    model: str | Path, precision: str | None, task: "type[Task] | str | None"
+) -> "Run | None":
+    from stance_jax.runtime import runs
+    from stance_jax.tasks import registry
+    from stance_jax.tasks.stance import StanceTask
+
+    arguments.require_precision(precision)
+    run = runs.locate(model)
+    if run and precision and not issubclass(registry.of_run(run, task), StanceTask):
+        raise StanceError(f"--precision does not apply to {model}, a run of {run.task_name}.")
+    return run
+
+
 def load(
     model: str | Path,
     *,
     max_length: int = 0,
     context: str | Path = "",
     task: "type[Task] | str | None" = None,
+    precision: str | None = None,
 ) -> "Model | GroundedPredictor | Restored":
     """Loads a run's folder, a transformers folder, or a Hugging Face NAME or NAME@REVISION.
 
@@ -35,16 +50,16 @@ def load(
         max_length: Tokens of text and target together. By default the run's or the encoder's.
         context: For a grounding run, a folder of tables that add to those it was trained with.
         task: The class of a run that was trained with a task of your own.
+        precision: auto, float32, bfloat16 or int8, for `predict`, `compare` and `embed`.
     """
     from stance_jax.grounding.predictor import GroundedModel, GroundedPredictor
     from stance_jax.loading import open_model
     from stance_jax.model import Restored
     from stance_jax.models import params
-    from stance_jax.runtime import runs
     from stance_jax.tasks import registry
     from stance_jax.tasks.stance import StanceTask
 
-    run = runs.locate(model)
+    run = _located(model, precision, task)
     if run and run.task_name in registry.GROUNDING_TASKS:
         if max_length:
             raise StanceError("A grounding run keeps the max_length that it was trained with.")
@@ -56,7 +71,7 @@ def load(
         if not issubclass(kind, StanceTask):
             own = kind.from_manifest(run.manifest)
             return Restored(own, run.params(params.shapes(own.architecture)))
-    return open_model(run or model, max_length, task)
+    return open_model(run or model, max_length, task, precision=precision)
 
 
 def _store(
@@ -86,6 +101,7 @@ def evaluate(
     manual_dir: str | Path = "",
     output: str | Path = "",
     predictions: str | Path = "",
+    precision: str | None = None,
     task: "type[Task] | str | None" = None,
 ) -> dict[str, Any]:
     """Scores from 0 to 100: `{"datasets": {NAME: {"macro_f1": ...}}, "mean_macro_f1": ...}`.
@@ -102,13 +118,13 @@ def evaluate(
         manual_dir: Raw files, for datasets that are not yet prepared.
         output: A JSON file for the scores.
         predictions: A table to write, with a row for each example.
+        precision: auto, float32, bfloat16 or int8. By default the model's own.
         task: The class of a run that was trained with a task of your own.
     """
     from stance_jax.grounding import evaluation as grounding_evaluation
     from stance_jax.inference import evaluation
     from stance_jax.labels.mapping import METHODS
     from stance_jax.loading import open_model
-    from stance_jax.runtime import runs
     from stance_jax.tasks import registry
     from stance_jax.tasks.stance import StanceTask
 
@@ -120,14 +136,14 @@ def evaluate(
         raise StanceError(f"--output must name a .json file, not {scores_path}.")
     if predictions:
         tables.require_writable(rows_path)
-    run = runs.locate(model)
+    run = _located(model, precision, task)
     store = _store(run, data_dir, manual_dir, label_map)
     is_ours = run and run.task_name in registry.TASKS
 
     def of_stance_model(datasets: Names) -> dict[str, evaluation.Evaluated]:
         if datasets:
             catalog.require_stance(datasets)  # A misspelt name fails before the model is loaded.
-        loaded = open_model(run or model, task=task, to_classify=True)
+        loaded = open_model(run or model, task=task, to_classify=True, precision=precision)
         loaded.require_classifier()
         if not (datasets := datasets or loaded.task.dataset_names):
             raise StanceError(f"{model} was trained on none of our datasets: name those to score.")

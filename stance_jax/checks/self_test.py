@@ -18,7 +18,7 @@ from stance_jax.data.tokens import Tokens
 from stance_jax.models import params
 from stance_jax.models.architecture import Architecture, Outputs
 from stance_jax.models.encoders import attention
-from stance_jax.models.encoders.bert import EncoderConfig
+from stance_jax.models.encoders.bert import BertConfig
 from stance_jax.models.params import Params
 from stance_jax.models.reversal import reverse_gradient
 from stance_jax.runtime import checkpoint, environment, sharding
@@ -29,7 +29,7 @@ from stance_jax.tasks.base import loss_weights
 from stance_jax.tasks.stance import StanceTask
 from stance_jax.training import optimizer, run_folder, step
 
-_ENCODER = EncoderConfig(
+_ENCODER = BertConfig(
     family="bert",
     vocabulary=128,
     width=128,
@@ -107,7 +107,7 @@ def _plain(
     def loss(weights: Params) -> jax.Array:
         model = params.bind(task.architecture, weights)
         hidden = model.encoder(rows)
-        pooled = jnp.tanh(jnp.stack([e.pooler(e.layer(hidden, rows)[:, 0]) for e in model.experts]))
+        pooled = jnp.stack([e.pooler(e.layer(hidden, rows)[:, 0]) for e in model.experts])
         guesses = model.adversary(reverse_gradient(pooled[-1]))
         outputs = Outputs(model.labels(pooled), pooled[-1], guesses)
         return task.terms(outputs, pipeline.Batch(rows, dict(features), None))["loss"].mean()

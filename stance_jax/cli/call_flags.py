@@ -33,6 +33,7 @@ _PURPOSES = {
     "model": "A run's folder, a transformers folder or a Hugging Face NAME or NAME@REVISION.",
     "task": "MODULE:CLASS, for a run that was trained with a task of your own.",
     "max_length": "Tokens of text and target together. By default the model's.",
+    "precision": "auto, float32, bfloat16 or int8. auto is the fastest that keeps the results.",
     "workdir": "The run's folder.",
     "data_dir": "The prepared datasets. By default a run's own, or ~/.cache/stance_jax/data.",
     "manual_dir": "Raw files, in a folder a dataset. They win over downloads.",

@@ -4,6 +4,7 @@ A command's module has its help and its flags' `PURPOSES`. It may add the flags 
 a `before` whose parameters are flags too, and a `run` that prints more than the call's JSON.
 """
 
+import gc
 import importlib
 import inspect
 import logging
@@ -123,6 +124,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Importing and tracing make millions of objects that all stay.
     # What the libraries have to say of a failure reaches the user through our own message.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,9 +20,14 @@ from stance_jax.data.tokens import Tokens
 _MOST_SHAPES = 4
 _SAMPLED_BATCHES = 256  # To which the shapes are fitted.
 _CHECKED_BATCHES = 4096  # Which the largest shape is sure to hold.
-_WIDER_ROWS = (32, 64, 96, 128, 192, 256)  # Tried in training, besides the longest text's.
 _NARROWEST_ROW = 128  # In inference.
-_ATTENTION_BREAK_EVEN = 2000  # The row width at which attention costs as much as all the rest.
+
+
+class Rows(NamedTuple):
+    """How training chooses a row's width. Dropout masks follow it, so a family's must stay."""
+
+    widths: tuple[int, ...] = (32, 64, 96, 128, 192, 256)  # Tried besides the longest text's.
+    break_even: int = 2000  # The width at which attention costs as much as all the rest.
 
 
 class BatchPlan:
@@ -84,15 +90,15 @@ def _row_counts(needs: np.ndarray, most: int) -> tuple[int, list[int]]:
 
 
 def _fitted_shapes(
-    lengths: Sequence[np.ndarray], longest: int, stride: int, shapes: int, may_widen: bool
+    lengths: Sequence[np.ndarray], longest: int, stride: int, shapes: int, rule: Rows
 ) -> tuple[int, list[int]]:
     """The width and row counts with the least padding. Short texts pack better in wide rows."""
     narrowest = round_up(longest, 8)
     tried = []
-    for width in [narrowest, *(w for w in _WIDER_ROWS if w > narrowest and may_widen)]:
+    for width in [narrowest, *(w for w in rule.widths if w > narrowest)]:
         needs = [round_up(len(fill_rows(one, width)), stride) for one in lengths]
         rows, counts = _row_counts(np.array(needs), min(shapes, _MOST_SHAPES))
-        tried.append((rows * width * (1 + width / _ATTENTION_BREAK_EVEN), width, counts))
+        tried.append((rows * width * (1 + width / rule.break_even), width, counts))
     return min(tried)[1:]
 
 
@@ -105,7 +111,7 @@ def training_layouts(
     texts: int = 1,
     parts: int = 1,
     shapes: int = _MOST_SHAPES,
-    may_widen: bool = True,
+    rule: Rows | None = None,
 ) -> Iterator[Layout]:
     """Packs each part of each batch into one of a few row counts. More devices only add padding.
 
@@ -122,7 +128,7 @@ def training_layouts(
     # Always from the run's start, so that a resumed run has the same shapes.
     sample = [tokens.lengths[one] for one, _ in itertools.islice(in_parts(0), _CHECKED_BATCHES)]
     width, counts = _fitted_shapes(
-        sample[:_SAMPLED_BATCHES], int(tokens.lengths.max()), stride, shapes, may_widen
+        sample[:_SAMPLED_BATCHES], int(tokens.lengths.max()), stride, shapes, rule or Rows()
     )
     counts[-1] = round_up(max(len(fill_rows(one, width)) for one in sample), stride)
     for sequences, is_real in in_parts(start):

@@ -24,6 +24,14 @@ class Packed(NamedTuple):
     slots: Any = None  # [B] each example's row * S + slot
     numbers: Any = None  # [R * S] where in the batch each slot's example is
     embeds: Any = None  # [R, T, D] in place of the word table's rows for `ids`
+    constants: Any = None  # The encoder's for this T, worked out once for many batches.
+
+    @property
+    def tokens(self) -> int:
+        return self.segments.shape[1]
+
+    def at_starts(self, x: jax.Array) -> jax.Array:  # [R, T, D] -> [R, S, D]
+        return jax.numpy.take_along_axis(x, self.starts[:, :, None], axis=1)
 
     def by_example(self, per_slot: jax.Array) -> jax.Array:  # [R, S, ...] -> [B, ...]
         flat = per_slot.reshape(-1, *per_slot.shape[2:])

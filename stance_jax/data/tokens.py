@@ -18,7 +18,12 @@ from stance_jax.runtime.records import well_formed
 _CHARACTERS_PER_TOKEN = 8  # Twice what English needs; a shortfall is noticed and made good.
 _TEXTS_PER_CALL = 4096
 _FEWEST_TEXT_TOKENS = 16
-_CLASSES = {"bert": "BertTokenizer", "roberta": "RobertaTokenizer"}
+_CLASSES = {
+    "bert": "BertTokenizer",
+    "roberta": "RobertaTokenizer",
+    "deberta-v2": "DebertaV2Tokenizer",
+    "modernbert": "TokenizersBackend",
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,9 @@ def _tokenizer_class(folder: Path) -> Any:
     paths = (folder / name for name in ("config.json", "tokenizer_config.json"))
     settings = [files.read_json(path) for path in paths if path.is_file()]
     named = {
-        s["tokenizer_class"].removesuffix("Fast") for s in settings if s.get("tokenizer_class")
+        name.replace("PreTrainedTokenizerFast", "TokenizersBackend").removesuffix("Fast")
+        for s in settings
+        if (name := s.get("tokenizer_class"))
     }
     named |= {_CLASSES.get(s["model_type"]) for s in settings if "model_type" in s}
     is_plain = len(named) == 1 and named <= {*_CLASSES.values()}
@@ -90,6 +97,11 @@ class Tokenizer:
             [token for _, token in run] for is_special, run in runs if is_special
         )
         self._has_types = token_types > 1 and any(pair.get("token_type_ids", ()))
+        # A SentencePiece vocabulary has the control tokens as pieces, and finds them in text.
+        self._spelt_out = {
+            control: self._tokenizer.convert_tokens_to_ids(list(self.spell([control])[0]))
+            for control in {*self._open, *self._between, *self._close}
+        }
 
     @classmethod
     def from_files(cls, stored: Mapping[str, str], vocabulary: int, types: int) -> "Tokenizer":
@@ -103,7 +115,8 @@ class Tokenizer:
         return self._tokenizer.pad_token_id or 0
 
     def spell(self, ids: Iterable[int]) -> list[str]:
-        return [self._tokenizer.decode([int(token)]) for token in ids]
+        decode = self._tokenizer.decode
+        return [decode([int(token)], clean_up_tokenization_spaces=False) for token in ids]
 
     def to_files(self) -> dict[str, str]:
         with tempfile.TemporaryDirectory() as folder:
@@ -158,7 +171,13 @@ class Tokenizer:
                 return_token_type_ids=False,
                 verbose=False,
             )["input_ids"]
-        return found
+        controls = self._spelt_out
+        return [
+            ids
+            if controls.keys().isdisjoint(ids)
+            else [piece for one in ids for piece in controls.get(one, [one])]
+            for ids in found
+        ]
 
     def _leading_pieces(self, texts: list[str], count: int) -> dict[str, list[int]]:
         """At least the first `count` ids of each text, without reading all of a long one."""

@@ -93,7 +93,8 @@ def write_for_transformers(model: Model, output: Path) -> None:
         log.info("transformers will read the encoder alone. The head is for stance_jax to load.")
     with files.whole(output.resolve()) as draft:
         draft.mkdir()
-        export.save(draft, task.architecture.encoder, weights, readout.labels if readout else [])
+        labels = readout.labels if readout else []
+        export.save(draft, task.architecture.encoder, weights, labels, task.tokenizer.pad_id)
         task.tokenizer.save(draft)
         if not model.refusal:  # So that `predict` finds its head, its labels and its wording.
             manifest = _manifest(model)

@@ -149,12 +149,17 @@ def run(labeller: Labeller, table: Table, output: Path | None, share: Share | No
 def _window_rows(model: Model) -> int:
     if jax.default_backend() != "cpu":
         return _MOST_ROWS
-    weights = sum(weight.size for weight in model.params.values())
+    weights = sum(w.size for name, w in model.params.items() if name != "encoder.words.embedding")
     return int(np.clip(_CPU_WEIGHTS_TIMES_ROWS / weights, _FEWEST_ROWS, _MOST_ROWS))
 
 
 def labeller(
-    model: Model, readout: Readout, table: Table, columns: Columns, out_of_fold: bool
+    model: Model,
+    readout: Readout,
+    table: Table,
+    columns: Columns,
+    out_of_fold: bool,
+    precision: str | None,
 ) -> Labeller:
     columns = columns.or_as_fitted(table, model.fitted.target_column, model.fitted.target)
     read = columns.reader(table)
@@ -164,6 +169,8 @@ def labeller(
     log.info(readout.explanation)
     identity = model.pinned or model.identity  # Each host's download has its own file times.
     settings = [identity, repr(readout), model.task.max_length, out_of_fold]
+    if precision:  # As it was asked for, so that hosts for which `auto` differs can share a job.
+        settings.append(precision)
     return Labeller(
         labels=readout.labels,
         flags=FLAGS,

@@ -8,7 +8,7 @@ import numpy as np
 from flax import nnx
 
 from stance_jax.models import draws
-from stance_jax.models.encoders.bert import Encoder, EncoderConfig
+from stance_jax.models.encoders.base import Encoder, EncoderConfig
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Architecture:
     def build_encoder(self, rngs: nnx.Rngs) -> Encoder:
         """As a module's attribute `encoder`, it gets the pretrained weights."""
         return draws.by_name(
-            Encoder(self.encoder, self.dtype, rngs, self.remat, self.lora_rank), draws.BERT
+            self.encoder.encoder(self.dtype, rngs, self.remat, self.lora_rank), draws.BERT
         )
 
     def with_groups(self, columns: Any) -> Any:  # [..., L] -> [..., L]

@@ -10,7 +10,7 @@ Key = jax.Array | None
 _LEVELS = 2**16
 
 
-def subkey(key: Key, index: int) -> Key:
+def subkey(key: Key, index: int | jax.Array) -> Key:
     return None if key is None else jax.random.fold_in(key, index)
 
 

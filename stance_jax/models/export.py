@@ -6,30 +6,30 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from stance_jax.models.encoders import weight_names
-from stance_jax.models.encoders.bert import EncoderConfig
+from stance_jax.models.encoders import families, weight_names
+from stance_jax.models.encoders.base import EncoderConfig
 from stance_jax.models.params import Params
 from stance_jax.runtime import files
 
 
-def save(folder: Path, config: EncoderConfig, params: Params, labels: Sequence[str]) -> None:
+def save(
+    folder: Path, config: EncoderConfig, params: Params, labels: Sequence[str], pad_id: int
+) -> None:
     """A sequence classifier or, with no labels, a bare encoder."""
-    prefix, classifier = weight_names.FAMILIES[config.family]
-    settings = {theirs: getattr(config, ours) for ours, theirs in weight_names.SETTINGS.items()}
-    settings["pad_token_id"] = max(config.first_position - 1, 0)
-    settings["architectures"] = [classifier.replace("ForSequenceClassification", "Model")]
-    names = weight_names.encoder_names(config, prefix if labels else "")
+    settings = families.to_transformers(config, pad_id)
+    kind = "ForSequenceClassification" if labels else "Model"
+    settings["architectures"] = [families.FAMILIES[config.family].class_name + kind]
     if labels:
-        names |= weight_names.classifier_names(config, prefix)
-        settings["architectures"] = [classifier]
         settings["id2label"] = dict(enumerate(labels))
         settings["label2id"] = {label: i for i, label in enumerate(labels)}
+    else:
+        params = {name: weight for name, weight in params.items() if name.startswith("encoder.")}
 
     tensors = {}
-    for ours, theirs in names.items():
-        weight = np.asarray(params[ours])
+    for theirs, ours in weight_names.tensors(config, params, with_prefix=bool(labels)).items():
+        weight = np.concatenate([params[name] for name in ours], axis=-1)
         tensors[theirs] = np.ascontiguousarray(
-            weight.T if weight_names.is_transposed(ours) else weight
+            weight.T if weight_names.is_transposed(ours[0]) else weight
         )
     files.write_json(folder / "config.json", settings)
     safetensors.numpy.save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})

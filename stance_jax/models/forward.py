@@ -12,6 +12,7 @@ from stance_jax.data import batches, packing
 from stance_jax.data.packed import Packed
 from stance_jax.data.tokens import Tokens
 from stance_jax.models import mixture, params
+from stance_jax.models.encoders.base import Encoder
 from stance_jax.models.params import Buildable, Params
 from stance_jax.runtime import sharding
 from stance_jax.runtime.records import Pending, Progress, no_progress
@@ -50,6 +51,13 @@ def apply(
     return jax.lax.with_sharding_constraint(output, placement.replicated)
 
 
+@functools.partial(jax.jit, static_argnums=(0, 1, 3))
+def _constants(architecture: Buildable, placement: Placement, weights: Params, tokens: int) -> Any:
+    with placement.tracing(architecture.dtype):
+        encoder = getattr(params.bind(architecture, weights), "encoder", None)
+        return encoder.constants(tokens) if isinstance(encoder, Encoder) else None
+
+
 class Placed(NamedTuple):
     """Weights that are on their devices."""
 
@@ -65,6 +73,9 @@ class Placed(NamedTuple):
         budget = _TOKENS_PER_BATCH.get(backend, _TOKENS_PER_ACCELERATOR_BATCH)
         lead = _BATCHES_IN_FLIGHT.get(backend, _ACCELERATOR_BATCHES_IN_FLIGHT)
         order, parts = [], []
+        constants_for = functools.lru_cache(1)(
+            functools.partial(_constants, self.architecture, placement, self.weights)
+        )
         queued: collections.deque[tuple[packing.Layout, jax.Array]] = collections.deque()
 
         def collect(leave: int) -> None:
@@ -80,7 +91,7 @@ class Placed(NamedTuple):
 
         for layout in batches.inference_layouts(tokens, budget, placement.data_size):
             share = packing.gather(sharding.own_share(layout), tokens.ids, tokens.types)
-            packed = placement.place_batch(share)
+            packed = placement.place_batch(share)._replace(constants=constants_for(share.tokens))
             output = apply(head, self.architecture, placement, self.weights, packed, *constants)
             output.copy_to_host_async()  # Or the copy would wait behind later batches.
             queued.append((layout, output))

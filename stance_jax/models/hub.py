@@ -24,6 +24,7 @@ _ALL_BUT_WEIGHTS = [
     "merges.txt",
     "bpe.codes",
     "sentencepiece.bpe.model",
+    "spm.model",
 ]
 _NAME = re.compile(r"(?P<repository>[\w.-]+(/[\w.-]+)?)(@(?P<revision>\w[\w./-]*))?")
 

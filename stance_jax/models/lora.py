@@ -8,26 +8,48 @@ import numpy as np
 from flax import nnx
 from jax.ad_checkpoint import checkpoint_name
 
+from stance_jax.models.products import dot_general
+
 # What a step keeps for its gradient. The rest of a layer is cheap to compute again.
 KEEP_PRODUCTS = jax.checkpoint_policies.save_only_these_names("product")
 
 
+@jax.custom_vjp
+def _widened(narrow: jax.Array, up: jax.Array) -> jax.Array:
+    """For `up`'s gradient JAX would transpose the wide array: an eighth of a CPU's step."""
+    return narrow @ up
+
+
+_widened.defvjp(
+    lambda narrow, up: (narrow @ up, (narrow, up)),
+    lambda saved, change: (change @ saved[1].T, _summed_over_tokens(saved[0], change)),
+)
+
+
+def _summed_over_tokens(narrow: jax.Array, wide: jax.Array) -> jax.Array:
+    tokens = tuple(range(narrow.ndim - 1))
+    return jnp.tensordot(narrow, wide, (tokens, tokens))
+
+
 class AdaptedLinear(nnx.Linear):
-    def __init__(self, inputs: int, outputs: int, rank: int, dtype: str, rngs: nnx.Rngs):
-        super().__init__(inputs, outputs, dtype=dtype, rngs=rngs)
+    def __init__(self, inputs: int, outputs: int, rank: int, **options: Any):
+        super().__init__(inputs, outputs, **options)
         self.lora_a = nnx.Param(jnp.zeros((inputs, rank)))
         self.lora_b = nnx.Param(jnp.zeros((rank, outputs)))
 
     def __call__(self, inputs: jax.Array, *_: Any, **__: Any) -> jax.Array:
         own = super().__call__(inputs)
         down, up = (factor[...].astype(own.dtype) for factor in (self.lora_a, self.lora_b))
-        return checkpoint_name(own + inputs.astype(own.dtype) @ down @ up, "product")
+        return checkpoint_name(own + _widened(inputs.astype(own.dtype) @ down, up), "product")
 
 
-def linear(inputs: int, outputs: int, rank: int, dtype: str, rngs: nnx.Rngs) -> nnx.Linear:
+def linear(
+    inputs: int, outputs: int, rank: int, dtype: str, rngs: nnx.Rngs, bias: bool = True
+) -> nnx.Linear:
+    options: dict = {"use_bias": bias, "dtype": dtype, "dot_general": dot_general, "rngs": rngs}
     if rank:
-        return AdaptedLinear(inputs, outputs, rank, dtype, rngs)
-    return nnx.Linear(inputs, outputs, dtype=dtype, rngs=rngs)
+        return AdaptedLinear(inputs, outputs, rank, **options)
+    return nnx.Linear(inputs, outputs, **options)
 
 
 def kernel_of(layer: nnx.Linear) -> jax.Array:

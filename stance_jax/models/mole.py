@@ -8,17 +8,18 @@ from stance_jax.data.packed import Packed
 from stance_jax.models import draws
 from stance_jax.models.architecture import Architecture, Outputs
 from stance_jax.models.dropout import Key, dropout, subkey
-from stance_jax.models.encoders.bert import EncoderConfig, Layer
+from stance_jax.models.encoders.base import Encoder, EncoderConfig
 from stance_jax.models.reversal import reverse_gradient
 
 
 class Expert(nnx.Module):
     def __init__(self, config: EncoderConfig, dtype: str, rngs: nnx.Rngs):
-        self.layer = Layer(config, dtype, rngs)
-        self.pooler = nnx.Linear(config.width, config.width, dtype=dtype, rngs=rngs)
+        self.layer = config.layer(config.layers, dtype, rngs)
+        self.pooler = config.pooler(dtype, rngs)
 
-    def __call__(self, hidden: jax.Array, packed: Packed, key: Key) -> jax.Array:  # [B, D]
-        return self.pooler(self.layer.first_tokens(hidden, packed, key))
+    def __call__(self, encoder: Encoder, x: jax.Array, packed: Packed, key: Key) -> jax.Array:
+        first = self.layer.first_tokens(x, packed, key, encoder.shared(packed.tokens))
+        return self.pooler(encoder.finish(first))  # [B, D]
 
 
 class Mole(nnx.Module):
@@ -30,7 +31,7 @@ class Mole(nnx.Module):
             count = architecture.domains + 1
             self.experts = nnx.List(Expert(config, dtype, rngs) for _ in range(count))
         else:
-            self.pooler = nnx.Linear(config.width, config.width, dtype=dtype, rngs=rngs)
+            self.pooler = config.pooler(dtype, rngs)
         # A column is a label's embedding (eq. 3). With a bias, and masked to one dataset, the
         # same matrix is the multi-task baseline's separate heads.
         self.labels = nnx.Linear(
@@ -42,14 +43,15 @@ class Mole(nnx.Module):
 
     def __call__(self, packed: Packed, key: Key = None) -> Outputs:
         if self.architecture.domains:
-            hidden = self.encoder(packed, subkey(key, 0))
+            x = self.encoder.stack(packed, subkey(key, 0))
             branches = [
-                expert(hidden, packed, subkey(key, 2 + i)) for i, expert in enumerate(self.experts)
+                expert(self.encoder, x, packed, subkey(key, 2 + i))
+                for i, expert in enumerate(self.experts)
             ]
         else:
-            branches = [self.pooler(self.encoder.first_tokens(packed, subkey(key, 0)))]
+            branches = [self.pooler(self.encoder.summary(packed, subkey(key, 0)))]
         # Branches go on the second axis here, so that examples added at the end move no mask.
-        pooled = jnp.tanh(jnp.stack(branches, axis=1).astype(jnp.float32))
+        pooled = jnp.stack(branches, axis=1)
         rate = self.architecture.encoder.dropout
         pooled = dropout(pooled, rate, subkey(key, 1), packed.numbers).swapaxes(0, 1)
         adversary_logits = None

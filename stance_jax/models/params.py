@@ -1,6 +1,5 @@
 """Weights as one flat dict of dotted names, apart from the modules that use them."""
 
-import dataclasses
 import functools
 import re
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ from flax import nnx, traverse_util
 
 from stance_jax.models import draws, lora
 from stance_jax.models.architecture import Architecture
-from stance_jax.models.encoders.bert import EncoderConfig
+from stance_jax.models.encoders.base import EncoderConfig
 from stance_jax.models.mole import Mole
 from stance_jax.runtime.errors import StanceError
 
@@ -44,9 +43,21 @@ def _leaves(state: nnx.State) -> dict[tuple, Any]:
     return traverse_util.flatten_dict(nnx.to_pure_dict(state))
 
 
+class _OneKey(nnx.RngStream):
+    """Where only shapes are wanted. Counting the keys would take seconds for a large model."""
+
+    def __call__(self) -> jax.Array:
+        return self.key.get_value()
+
+
 @functools.cache
 def _skeleton(architecture: Buildable) -> _Skeleton:
-    graph, state = nnx.split(nnx.eval_shape(lambda: architecture.build(nnx.Rngs(0))))
+    def build() -> nnx.Module:
+        rngs = nnx.Rngs()
+        rngs.default = _OneKey(0, tag="default")  # type: ignore[attr-defined]
+        return architecture.build(rngs)
+
+    graph, state = nnx.split(nnx.eval_shape(build))
     leaves, weights = _leaves(state), dict(nnx.to_flat_state(state))
     for path, weight in weights.items():
         if not isinstance(weight, nnx.Param) or leaves[path].dtype != np.float32:
@@ -110,4 +121,4 @@ def global_branch(architecture: Architecture, params: Params) -> tuple[EncoderCo
         if name.startswith(expert):
             part = name.removeprefix(expert)
             kept[re.sub(r"^layer\.", f"encoder.layers.{config.layers}.", part)] = weight
-    return dataclasses.replace(config, layers=config.layers + 1), kept
+    return config.with_expert_on_top(), kept

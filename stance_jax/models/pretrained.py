@@ -1,24 +1,23 @@
 """Reads a transformers model, and refuses one that we do not support."""
 
 import fnmatch
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 import safetensors
 
 from stance_jax.data.tokens import Tokenizer
-from stance_jax.models import hub, params
+from stance_jax.models import hub, params, weight_cache
 from stance_jax.models.architecture import Architecture
-from stance_jax.models.encoders import weight_names
-from stance_jax.models.encoders.bert import ACTIVATIONS, EncoderConfig
+from stance_jax.models.encoders import families, weight_names
+from stance_jax.models.encoders.base import EncoderConfig
 from stance_jax.models.mole import Mole
 from stance_jax.models.params import Params
-from stance_jax.runtime import environment, files
-from stance_jax.runtime.errors import StanceError, unknown
+from stance_jax.runtime import files
+from stance_jax.runtime.errors import StanceError
 
 # Pre-training heads, index buffers, and the pooler that RoBERTa's classifier does not use.
 _UNUSED = (
@@ -28,14 +27,15 @@ _UNUSED = (
     "*embeddings.token_type_ids",
     "*pooler.dense.*",
 )
-# What transformers assumes where a config is silent.
-_DEFAULT_SETTINGS: dict[str, Any] = {
-    "hidden_act": "gelu",
-    "layer_norm_eps": 1e-12,
-    "type_vocab_size": 2,
-    "hidden_dropout_prob": 0.1,
-    "attention_probs_dropout_prob": 0.1,
-    "pad_token_id": 1,
+_ALSO_UNUSED = {
+    # Absolute positions serve only its pre-training head. `_weight` is v3's generator's copy.
+    "deberta-v2": (
+        "lm_predictions.*",
+        "mask_predictions.*",
+        "*embeddings.position_embeddings.*",
+        "*embeddings.word_embeddings._weight",
+    ),
+    "modernbert": ("decoder.*",),
 }
 
 
@@ -48,6 +48,12 @@ class Pretrained:
     settings: dict[str, Any]  # Its config.json.
     config: EncoderConfig
     max_length: int
+
+    @property
+    def identity(self) -> str:
+        """Changes when its files do."""
+        stats = {path.name: path.stat() for path in self.folder.iterdir()}
+        return files.json_digest({n: (s.st_size, s.st_mtime_ns) for n, s in stats.items()})
 
     def tokenizer(self) -> Tokenizer:
         return Tokenizer(self.folder, self.config.vocabulary, self.config.token_types)
@@ -97,24 +103,6 @@ def _max_length(folder: Path, config: EncoderConfig) -> int:
     return min(stated or config.max_length, config.max_length)
 
 
-def _encoder_config(settings: dict[str, Any], source: Path | str) -> EncoderConfig:
-    settings = _DEFAULT_SETTINGS | settings
-    family = str(settings.get("model_type"))
-    if family not in weight_names.FAMILIES:
-        raise unknown(f"model type in {source}:", family, weight_names.FAMILIES)
-    if settings["hidden_act"] not in ACTIVATIONS:
-        raise unknown(f"activation in {source}:", settings["hidden_act"], ACTIVATIONS)
-    is_absolute = settings.get("position_embedding_type") in (None, "absolute")
-    if settings.get("is_decoder") or not is_absolute:
-        raise StanceError(f"{source} is not an encoder with absolute positions. Choose another.")
-    if absent := [name for name in weight_names.SETTINGS.values() if name not in settings]:
-        raise StanceError(f"{source} lacks {', '.join(absent)}. Use the model's own config.json.")
-    return EncoderConfig(
-        first_position=0 if family == "bert" else settings["pad_token_id"] + 1,
-        **{ours: settings[theirs] for ours, theirs in weight_names.SETTINGS.items()},
-    )
-
-
 def _weight_files(folder: Path) -> list[Path]:
     index = folder / "model.safetensors.index.json"
     if (folder / "model.safetensors").is_file():
@@ -144,12 +132,12 @@ class _Tensors:
             except safetensors.SafetensorError as error:
                 raise StanceError(f"{path} is damaged ({error}). Download it again.") from None
 
-    def read(self, name: str, transposed: bool) -> Any:
+    def read(self, name: str, transposed: bool) -> np.ndarray:
         path, stored_name = self._sources[name]
         # Opened anew, so that the pages already read do not stay mapped beside their copies.
         with safetensors.safe_open(path, "numpy") as stored:
             tensor = stored.get_tensor(stored_name).astype(np.float32, copy=False)
-        return jax.device_put(tensor.T if transposed else tensor).block_until_ready()
+        return tensor.T if transposed else tensor
 
 
 def _some(names: Iterable[str]) -> str:
@@ -171,43 +159,48 @@ def describe(name: str) -> Pretrained:
             "Name a finished run or a model's folder."
         )
     settings = files.read_json(folder / "config.json")
-    config = _encoder_config(settings, name if source.repository else folder / "config.json")
+    where = name if source.repository else folder / "config.json"
+    config = families.from_transformers(settings, where)
     return Pretrained(source, folder, settings, config, _max_length(folder, config))
 
 
-def load(model: Pretrained) -> Weights:
+def _converted(model: Pretrained) -> Iterator[tuple[str, np.ndarray]]:
     """Every tensor in the files is either used or known to be unused."""
-    model.source.fetch_weights()
     folder, config = model.folder, model.config
     tensors = _Tensors(folder)
-    prefix = weight_names.FAMILIES[config.family][0]
-    if not any(tensor.startswith(prefix) for tensor in tensors.shapes):
-        prefix = ""
+    expected = params.shapes(classifier(config, len(model.output_names)))
+    prefix = families.FAMILIES[config.family].prefix
+    has_prefix = any(tensor.startswith(prefix) for tensor in tensors.shapes)
+    names = weight_names.tensors(config, expected, has_prefix)
+    if not (model.is_classifier or any(t.startswith("classifier.") for t in tensors.shapes)):
+        names = {  # Pre-training may have left a pooler.
+            theirs: ours
+            for theirs, ours in names.items()
+            if ours[0].startswith("encoder.") or theirs in tensors.shapes
+        }
 
-    names = weight_names.encoder_names(config, prefix)
-    has_head = model.is_classifier or any(t.startswith("classifier.") for t in tensors.shapes)
-    if labels := model.output_names if has_head else ():
-        names |= weight_names.classifier_names(config, prefix)
-    elif config.family == "bert" and f"{prefix}pooler.dense.weight" in tensors.shapes:
-        names |= weight_names.pooler_names(prefix)  # RoBERTa's was never trained.
-
-    if missing := set(names.values()) - tensors.shapes.keys():
+    if missing := names.keys() - tensors.shapes.keys():
         raise StanceError(f"The weights in {folder} lack {_some(missing)}. Download them again.")
-    spare = tensors.shapes.keys() - set(names.values())
-    if spare := {t for t in spare if not any(fnmatch.fnmatch(t, p) for p in _UNUSED)}:
+    spare = tensors.shapes.keys() - names.keys()
+    unused = (*_UNUSED, *_ALSO_UNUSED.get(config.family, ()))
+    if spare := {t for t in spare if not any(fnmatch.fnmatch(t, p) for p in unused)}:
         raise StanceError(
             f"The weights in {folder} hold tensors that its config.json does not account for: "
             f"{_some(spare)}. Check that both belong to one encoder or sequence classifier."
         )
 
-    expected = params.shapes(classifier(config, len(labels)))
-    loaded = {}
-    for ours, theirs in names.items():
-        loaded[ours] = tensors.read(theirs, weight_names.is_transposed(ours))
-        if loaded[ours].shape != expected[ours].shape:
+    for theirs, ours in names.items():
+        tensor = tensors.read(theirs, weight_names.is_transposed(ours[0]))
+        *others, last = expected[ours[0]].shape
+        if tensor.shape != (*others, last * len(ours)):
             raise StanceError(
                 f"{theirs} in {folder} has shape {tensors.shapes[theirs]}, which does not fit "
                 "config.json. Check that both belong to one model."
             )
-    environment.return_freed_memory()
-    return Weights(loaded, labels)
+        yield from zip(ours, np.split(tensor, len(ours), axis=-1), strict=True)
+
+
+def load(model: Pretrained) -> Weights:
+    model.source.fetch_weights()
+    weights = weight_cache.load(model.folder, "float32", model.identity, lambda: _converted(model))
+    return Weights(weights, model.output_names if "labels.kernel" in weights else ())

@@ -66,8 +66,9 @@ class Ranker:
 
 
 class LocalFinder:
-    def __init__(self, name: str | Path, encoder: str):
-        self._model = model = open_model(name, to_classify=True)
+    def __init__(self, name: str | Path, encoder: str, precision: str | None = None):
+        self._model = model = open_model(name, to_classify=True, precision=precision)
+        self._identity = model.identity + (precision or "")
         self._encoder, self._ranker = encoder, Ranker(encoder)
         space = model.task.labels
         has_own_labels = len(space.label_sets) == 1 and not space.is_nli
@@ -98,7 +99,7 @@ class LocalFinder:
             given = [keyphrases.listed(row[1]) for row in rows] if len(columns) > 1 else None
             return self.find([row[0] for row in rows], max_words, listing, given)
 
-        settings = [self._model.identity, self._encoder, max_words, repr(listing)]
+        settings = [self._identity, self._encoder, max_words, repr(listing)]
         return job.resumable(find, table.texts(*columns), output, settings, table)
 
     def stances(self, texts: Sequence[str], targets: Sequence[str | None]) -> list[Finding]:

@@ -91,3 +91,8 @@ def require_one_of(choices: Sequence[str], **given: str) -> None:
     for name, value in given.items():
         if value not in choices:
             raise unknown(name, value, choices)
+
+
+def require_precision(precision: str | None) -> None:
+    if precision is not None:
+        require_one_of(("auto", "float32", "bfloat16", "int8"), precision=precision)

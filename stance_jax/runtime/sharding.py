@@ -18,7 +18,7 @@ from stance_jax.runtime.errors import StanceError
 # The axis of each weight that tensor parallelism splits. Heads and the MLP's inner width are
 # split on the way in and on the way out, so that a sublayer needs one sum across devices.
 _TENSOR_AXES = {
-    re.compile(r"\.(query|key|value|up)\.(kernel|bias)$"): -1,
+    re.compile(r"\.(query|key|value|up|gate)\.(kernel|bias)$"): -1,
     re.compile(r"\.(output|down)\.kernel$"): 0,
     re.compile(r"\.words\.embedding$"): -1,  # A vocabulary's size may be odd.
 }

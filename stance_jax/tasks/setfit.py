@@ -15,7 +15,7 @@ from stance_jax.labels.readout import LogProbs
 from stance_jax.models import forward
 from stance_jax.models.architecture import Architecture
 from stance_jax.models.encoders.attention import MASKED
-from stance_jax.models.encoders.bert import EncoderConfig
+from stance_jax.models.encoders.base import EncoderConfig
 from stance_jax.models.forward import Placed
 from stance_jax.models.params import Params
 from stance_jax.models.setfit import SetFit, head_features

@@ -12,6 +12,7 @@ from flax import nnx
 from ml_collections import ConfigDict
 
 from stance_jax.data import batches, catalog, pipeline
+from stance_jax.data.batches import Rows
 from stance_jax.data.pipeline import Batch
 from stance_jax.data.store import DataStore
 from stance_jax.data.tokens import Tokenizer, Tokens
@@ -20,7 +21,8 @@ from stance_jax.labels.space import LabelSpace
 from stance_jax.labels.wording import fill, require_placeholder
 from stance_jax.models import forward, params
 from stance_jax.models.architecture import Architecture, Outputs
-from stance_jax.models.encoders.bert import EncoderConfig
+from stance_jax.models.encoders import families
+from stance_jax.models.encoders.base import EncoderConfig
 from stance_jax.models.forward import Placed
 from stance_jax.models.mixture import branch_log_probs, cross_entropy, mix
 from stance_jax.models.mole import Mole
@@ -139,7 +141,7 @@ class StanceTask(Task):
 
     @classmethod
     def from_manifest(cls, manifest: Mapping[str, Any]) -> Self:
-        encoder = EncoderConfig(**manifest["encoder"])
+        encoder = families.from_manifest(manifest["encoder"])
         tokenizer = Tokenizer.from_files(
             manifest["tokenizer"], encoder.vocabulary, encoder.token_types
         )
@@ -236,7 +238,7 @@ class StanceTask(Task):
             texts,
             self.config.train.accumulate,
             self._shapes_worth_compiling(),
-            self._origin.get("wide_rows", True),
+            self.architecture.encoder.rows if self._origin.get("wide_rows", True) else Rows(()),
         )
         shares = map(sharding.own_share, layouts)
         return pipeline.batches(shares, tokens, features, self.config.data.tf_data)

@@ -11,7 +11,7 @@ from stance_jax.data.tokens import Tokenizer
 from stance_jax.labels import nli
 from stance_jax.labels.space import LabelSpace
 from stance_jax.models import hub, params, pretrained
-from stance_jax.models.encoders.bert import EncoderConfig
+from stance_jax.models.encoders.base import EncoderConfig
 from stance_jax.models.mole import Mole
 from stance_jax.runtime import runs
 from stance_jax.runtime.errors import StanceError

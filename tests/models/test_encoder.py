@@ -8,18 +8,22 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
 
 import stance_jax
 from stance_jax.loading import open_model
-from stance_jax.models import params
+from stance_jax.models import export, params, pretrained
 from stance_jax.models.dropout import dropout
-from stance_jax.models.encoders import attention, weight_names
+from stance_jax.models.encoders import attention, deberta, weight_names
 from stance_jax.models.reversal import reverse_gradient
 from tests import tiny
-from tests.helpers import packed_batch
+from tests.helpers import packed_batch, transformers_probabilities
 
 TEXTS = ["Love the new bike lanes", "No", "Remote work is lonely and it is ruining our team"]
 TARGETS = ["bike lanes", "nuclear power", "remote work"]
+ESSAY = " ".join(row["text"] + "." for row in tiny.sample_rows())
+DEBERTA, MODERN = "deberta-v2", "modernbert"
+V2 = {"conv_kernel_size": 3, "conv_act": "gelu"}
 
 
 def bound(model):
@@ -43,8 +47,9 @@ def assert_matches_pytorch(name, model, texts, targets, max_length, tolerance):
     inputs = transformers.AutoTokenizer.from_pretrained(name)(
         texts, targets, padding=True, truncation=True, max_length=max_length, return_tensors="pt"
     )
+    theirs = transformers.AutoModel.from_pretrained(name, dtype="float32")
     with torch.no_grad():
-        reference = transformers.AutoModel.from_pretrained(name)(**inputs).last_hidden_state
+        reference = theirs(**inputs).last_hidden_state
     ours = hidden_states(model, texts, targets, max_length)
     for states, theirs, mask in zip(ours, reference, inputs["attention_mask"], strict=True):
         print(
@@ -61,11 +66,42 @@ def assert_matches_pytorch(name, model, texts, targets, max_length, tolerance):
         ("bert", {}),
         ("roberta", {"hidden_act": "relu", "layer_norm_eps": 1e-2, "num_hidden_layers": 1}),
         ("bert", {"hidden_act": "gelu_new", "num_attention_heads": 2}),
+        (DEBERTA, {}),
+        (DEBERTA, {"position_buckets": 256, "max_relative_positions": 512}),  # None is shared.
+        (DEBERTA, V2 | {"pos_att_type": "p2c|c2p"}),
+        (MODERN, {"num_hidden_layers": 3}),
+        (MODERN, {"local_attention": 100, "global_rope_theta": 50.0}),  # Too wide for blocks.
     ],
 )
 def test_hidden_states_match_pytorch(tmp_path, family, changes):
     folder = tiny.save_model(tmp_path, family, **changes)
-    assert_matches_pytorch(folder, open_model(folder), TEXTS, TARGETS, 128, 1e-5)
+    texts, targets = [*TEXTS, ESSAY], [*TARGETS, "trams"]
+    assert assert_matches_pytorch(folder, open_model(folder), texts, targets, 128, 1e-5)[-1] == 128
+
+
+def test_a_long_rows_queries_are_taken_in_parts(tmp_path):
+    folder = tiny.save_model(tmp_path, MODERN, max_position_embeddings=1100)
+    lengths = assert_matches_pytorch(folder, open_model(folder), [ESSAY], ["trams"], 1100, 2e-5)
+    assert lengths == [1100]
+
+
+def test_a_row_reaches_only_some_of_debertas_positions():
+    sizes = {"buckets": 256, "farthest": 512}
+    config = deberta.DebertaConfig(
+        **{field.name: sizes.get(field.name) for field in dataclasses.fields(deberta.DebertaConfig)}
+    )
+    for tokens, expected in (64, 127), (512, 511):
+        rows, places = deberta._reach(config, tokens)
+        theirs = make_log_bucket_position(torch.arange(1 - tokens, tokens), 256, 512) + 256
+        np.testing.assert_array_equal(rows[places[1:-1]], theirs)
+        assert len(set(rows[1:-1])) == expected
+
+
+def test_a_control_token_in_a_text_stays_text(tmp_path):
+    tokenizer = pretrained.describe(str(tiny.save_model(tmp_path, DEBERTA))).tokenizer()
+    (pieces,) = tokenizer.pieces(["No [SEP] trams[CLS]"])
+    assert not {"[SEP]", "[CLS]"} & {*tokenizer.spell(pieces)}
+    assert "".join(tokenizer.spell(pieces)) == "No[SEP]trams[CLS]"
 
 
 @pytest.mark.real_weights
@@ -73,13 +109,29 @@ def test_hidden_states_match_pytorch(tmp_path, family, changes):
 def test_real_hidden_states_match_pytorch(name):
     model = open_model(name)
     assert_matches_pytorch(name, model, TEXTS, TARGETS, 512, 2e-4)
-    essay = " ".join(row["text"] + "." for row in tiny.sample_rows())
-    assert assert_matches_pytorch(name, model, [essay], ["bike lanes"], 512, 2e-4) == [512]
+    assert assert_matches_pytorch(name, model, [ESSAY], ["bike lanes"], 512, 2e-4) == [512]
 
 
-@pytest.mark.parametrize("family", ["roberta", "bert"])
-def test_gradients_match_pytorch(tmp_path, family):
-    folder = tiny.save_model(tmp_path, family, tiny.NLI_LABELS)
+@pytest.mark.real_weights
+def test_a_real_deberta_gives_pytorchs_probabilities():
+    name = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+    theirs, _ = transformers_probabilities(name, TEXTS, TARGETS)
+    ours, _ = open_model(name).scorer(TEXTS, TARGETS, range(3), False, int)()
+    np.testing.assert_allclose(np.exp(ours), theirs, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("family", "changes"),
+    [
+        ("roberta", {}),
+        ("bert", {}),
+        (DEBERTA, V2),
+        (MODERN, {"classifier_pooling": "cls"}),  # Its last layer is local.
+        (MODERN, {"classifier_pooling": "mean"}),
+    ],
+)
+def test_gradients_match_pytorch_and_an_export_is_the_same_model(tmp_path, family, changes):
+    folder = tiny.save_model(tmp_path / "model", family, tiny.NLI_LABELS, **changes)
     reference = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     inputs = tokenizer(TEXTS, TARGETS, padding=True, return_tensors="pt")
@@ -94,14 +146,19 @@ def test_gradients_match_pytorch(tmp_path, family):
         return -jax.nn.log_softmax(logits)[np.arange(3), layout.examples[:3]].mean()
 
     ours = jax.jit(jax.grad(loss))(model.params)
-    config, prefix = model.task.architecture.encoder, f"{family}."
-    names = weight_names.encoder_names(config, prefix) | weight_names.classifier_names(
-        config, prefix
-    )
-    assert names.keys() == ours.keys()
-    for name, gradient in ours.items():
-        expected = theirs[names[name]].T if name.endswith("kernel") else theirs[names[name]]
+    config = model.task.architecture.encoder
+    names = weight_names.tensors(config, ours, with_prefix=True)
+    assert names.keys() == theirs.keys()
+    assert sorted(name for parts in names.values() for name in parts) == sorted(ours)
+    for name, parts in names.items():
+        gradient = np.concatenate([ours[part] for part in parts], axis=-1)
+        expected = theirs[name].T if parts[0].endswith("kernel") else theirs[name]
         np.testing.assert_allclose(gradient, expected, atol=2e-6, rtol=1e-4, err_msg=name)
+
+    export.save(tmp_path, config, model.params, tiny.NLI_LABELS, model.task.tokenizer.pad_id)
+    again = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path)
+    assert torch.equal(again(**inputs).logits, reference(**inputs).logits)
+    assert pretrained.describe(str(tmp_path)).config == config
 
 
 def test_embed_is_the_mean_over_real_tokens(bert):
@@ -116,8 +173,9 @@ def test_embed_is_the_mean_over_real_tokens(bert):
     assert model.embed([]).shape == (0, 32)
 
 
-def test_first_token_shortcut_gives_the_full_layer_and_its_gradients(roberta):
-    model = open_model(roberta)
+@pytest.mark.parametrize("family", ["roberta", DEBERTA, MODERN])
+def test_first_token_shortcut_gives_the_full_layer_and_its_gradients(tmp_path, family):
+    model = open_model(tiny.save_model(tmp_path, family, num_hidden_layers=1))
     packed, layout = packed_batch(model.task.encode(TEXTS, TARGETS))
     probe = np.random.default_rng(0).normal(size=(len(layout.slots), 32)) * layout.is_real[:, None]
 

@@ -2,6 +2,7 @@ import json
 import shutil
 
 import huggingface_hub
+import jax
 import numpy as np
 import pytest
 import torch
@@ -10,7 +11,9 @@ from safetensors.numpy import load_file, save_file
 
 import stance_jax
 from stance_jax import StanceError
-from stance_jax.models import pretrained
+from stance_jax.models import pretrained, weight_cache
+from stance_jax.runtime import environment
+from tests import tiny
 
 
 @pytest.fixture
@@ -96,3 +99,75 @@ def test_a_mistyped_path_is_not_sent_to_the_hub(tmp_path, monkeypatch):
     for name in ("runs/mole", "./mole", str(tmp_path / "absent"), ""):
         with pytest.raises(StanceError, match="no model folder"):
             stance_jax.load(name)
+
+
+@pytest.fixture(scope="module")
+def configs(tmp_path_factory):
+    folders = {f: tmp_path_factory.mktemp("config") for f in ("deberta-v2", "modernbert")}
+    return {f: (tiny.save_model(at, f) / "config.json").read_text() for f, at in folders.items()}
+
+
+@pytest.mark.parametrize(
+    ("family", "setting", "value"),
+    [
+        ("deberta-v2", "relative_attention", False),
+        ("deberta-v2", "position_biased_input", True),
+        ("deberta-v2", "share_att_key", False),
+        ("deberta-v2", "pos_att_type", ["c2p"]),
+        ("deberta-v2", "norm_rel_ebd", "none"),
+        ("deberta-v2", "position_buckets", -1),
+        ("deberta-v2", "type_vocab_size", 2),
+        ("deberta-v2", "embedding_size", 16),
+        ("deberta-v2", "attention_head_size", 16),
+        ("deberta-v2", "conv_groups", 2),
+        ("deberta-v2", "conv_kernel_size", 2),
+        ("deberta-v2", "pooler_hidden_act", "mish"),
+        ("modernbert", "attention_bias", True),
+        ("modernbert", "classifier_pooling", "max"),
+        ("modernbert", "is_causal", True),
+        ("modernbert", "layer_types", ["full_attention", "linear_attention"]),
+        ("modernbert", "rope_scaling", {"rope_type": "yarn"}),
+        ("modernbert", "rope_parameters", {"full_attention": {"rope_type": "yarn"}}),
+    ],
+)
+def test_a_feature_that_we_lack_is_refused_by_name(configs, tmp_path, family, setting, value):
+    (tmp_path / "config.json").write_text(
+        json.dumps(json.loads(configs[family]) | {setting: value})
+    )
+    with pytest.raises(StanceError, match=setting):
+        pretrained.describe(str(tmp_path))
+
+
+def cached_files():
+    return set((environment.cache_dir() / weight_cache.FOLDER).glob("*/*/*.npy"))
+
+
+def test_converted_weights_are_mapped_and_follow_their_source(copy, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    name = "labels.bias"
+    first, stored = load(copy).params[name], cached_files()
+    with monkeypatch.context() as patch:
+        patch.setattr(pretrained, "_Tensors", lambda _: pytest.fail("converted again"))
+        model = stance_jax.load(copy)
+        kernel = load(copy).params["pooler.kernel"]
+    np.testing.assert_array_equal(model.params[name], first)
+    assert jax.device_put(kernel).unsafe_buffer_pointer() == kernel.ctypes.data
+
+    tiny.shift_bias(copy, 0, 1.0)
+    np.testing.assert_allclose(load(copy).params[name] - first, [1, 0, 0], atol=1e-6)
+    assert len(cached_files()) == len(stored) and not cached_files() & stored
+
+    cut_short = next(path for path in cached_files() if path.stem == "pooler.kernel")
+    cut_short.write_bytes(cut_short.read_bytes()[:-8])
+    np.testing.assert_array_equal(load(copy).params["pooler.kernel"], kernel)
+
+    load(copy.rename(tmp_path / "moved"))
+    assert len(cached_files()) == len(stored)
+
+
+def test_a_cache_that_cannot_be_written_only_slows_the_start(copy, tmp_path, monkeypatch, capsys):
+    expected = load(copy).params
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    jax.tree.map(np.testing.assert_array_equal, load(copy).params, expected)
+    assert "starts are slower" in capsys.readouterr().err

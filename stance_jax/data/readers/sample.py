@@ -1,5 +1,6 @@
 """Three tiny datasets that ship with the package. A language model wrote and labelled them."""
 
+import csv
 import functools
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +19,16 @@ def _read(sources: Sources, file: str) -> Splits:
         split: [Example(r["text"], r["target"], r["label"]) for r in rows if r["split"] == split]
         for split in SPLITS
     }
+
+
+def two_draws() -> list[tuple[list[str], list[str]]]:
+    """Two sets of texts with their targets, each spread over all three datasets."""
+    rows: list[dict[str, str]] = []
+    for name in "posts", "debates", "news":
+        with (FOLDER / f"{name}.csv").open(encoding="utf-8", newline="") as stream:
+            rows += csv.DictReader(stream)
+    draws = rows[::7], rows[3::7]
+    return [([row["text"] for row in draw], [row["target"] for row in draw]) for draw in draws]
 
 
 def _sample(name: str, domain: str, labels: Mapping[str, str], *kinds: str) -> DatasetSpec:

@@ -1,7 +1,7 @@
 """Self-attention within the examples of packed rows."""
 
 import functools
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ from flax import nnx
 from stance_jax.data.packed import Packed
 from stance_jax.models import lora
 from stance_jax.models.dropout import Key, dropout
+from stance_jax.models.encoders.base import EncoderConfig
 from stance_jax.runtime import compilation
 from stance_jax.runtime.errors import first_line
 from stance_jax.runtime.log import log
@@ -54,52 +55,88 @@ def fused_kernel(shape: tuple[int, ...], dtype: jnp.dtype) -> Kernel | None:
     return None if why_not_fused(shape, dtype) else "cudnn"
 
 
-class SelfAttention(nnx.Module):
-    def __init__(
-        self, width: int, heads: int, dropout_rate: float, dtype: str, rngs: nnx.Rngs, rank: int = 0
-    ):
-        self.heads = heads
-        self.dropout_rate = dropout_rate
-        self.query = lora.linear(width, width, rank, dtype, rngs)
-        self.key = lora.linear(width, width, rank, dtype, rngs)
-        self.value = lora.linear(width, width, rank, dtype, rngs)
-        self.output = lora.linear(width, width, rank, dtype, rngs)
+def dot_scores(q: jax.Array, k: jax.Array) -> jax.Array:  # [R, H, queries, keys]
+    return jnp.einsum("rqhd,rkhd->rhqk", q, k, preferred_element_type=jnp.float32)
 
-    def __call__(self, x: jax.Array, packed: Packed, key: Key) -> jax.Array:  # [R, T, D]
-        q, k, v = (self._split(project(x)) for project in (self.query, self.key, self.value))
-        mask = packed.segments[:, None, :, None] == packed.segments[:, None, None, :]
-        drops = key is not None and self.dropout_rate > 0  # The fused kernel has no dropout.
-        if not drops and (kernel := fused_kernel(q.shape, q.dtype)):
-            mixed = jax.nn.dot_product_attention(q, k, v, mask=mask, implementation=kernel)
-        else:
-            scores = jnp.einsum("rqhd,rkhd->rhqk", q, k, preferred_element_type=jnp.float32)
-            mixed = jnp.einsum("rhqk,rkhd->rqhd", self._weights(scores, mask, x, key), v)
-        return self.output(mixed.reshape(x.shape))
+
+def same_example(packed: Packed) -> jax.Array:  # [R, 1, T, T]
+    return packed.segments[:, None, :, None] == packed.segments[:, None, None, :]
+
+
+class SelfAttention(nnx.Module):
+    """A family with other scores overrides `mix` and `first_scores`."""
+
+    terms = 1  # How many products a score is the sum of.
+
+    def __init__(
+        self, config: EncoderConfig, dtype: str, rngs: nnx.Rngs, rank: int, bias: bool = True
+    ):
+        self.config = config
+        self.query, self.key, self.value, self.output = (
+            lora.linear(config.width, config.width, rank, dtype, rngs, bias) for _ in range(4)
+        )
+
+    def __call__(
+        self, x: jax.Array, packed: Packed, key: Key, shared: Any = None
+    ) -> jax.Array:  # [R, T, D]
+        q, k, v = (self.split(project(x)) for project in (self.query, self.key, self.value))
+        return self.output(self.mix(q, k, v, packed, key, shared).reshape(x.shape))
 
     def for_first_tokens(
-        self, first: jax.Array, x: jax.Array, packed: Packed, key: Key
-    ) -> jax.Array:  # [R, S, D], [R, T, D] -> [R, S, D]
-        """The same output at each example's first token, projecting no other token.
+        self, x: jax.Array, packed: Packed, key: Key, shared: Any = None
+    ) -> jax.Array:  # [R, T, D] -> [R, S, D]
+        """The same output at each example's first token.
 
-        The query is folded into the key weights, and the value weights are applied after the
-        weighted sum. The key bias shifts all of a query's scores alike, so the softmax drops it.
+        The value weights are applied after the weighted sum, and so to no other token.
         """
-        key_kernel, value_kernel, value_bias = (
-            self._split(weight[...].astype(x.dtype))
-            for weight in (lora.kernel_of(self.key), lora.kernel_of(self.value), self.value.bias)
-            if weight is not None
-        )
-        folded = jnp.einsum("rshd,chd->rshc", self._split(self.query(first)), key_kernel)
-        scores = jnp.einsum("rshc,rtc->rsht", folded, x, preferred_element_type=jnp.float32)
-        weights = self._weights(scores, packed.slot_mask()[:, :, None, :], x, key)
-        mixed = jnp.einsum("rshc,chd->rshd", jnp.einsum("rsht,rtc->rshc", weights, x), value_kernel)
-        mixed += weights.sum(-1, keepdims=True) * value_bias  # After dropout the sum is not 1.
-        return self.output(mixed.reshape(first.shape))
+        x = x.astype(self.value.dtype)
+        scores, mask = self.first_scores(x, packed, key, shared), self.first_mask(packed)
+        weights = self._weights(scores, mask[:, :, None, :], key).astype(x.dtype)
+        kernel = self.split(lora.kernel_of(self.value).astype(x.dtype))
+        mixed = jnp.einsum("rshc,chd->rshd", jnp.einsum("rsht,rtc->rshc", weights, x), kernel)
+        if self.value.bias is not None:  # After dropout the weights' sum is not 1.
+            bias = self.split(self.value.bias[...].astype(x.dtype))
+            mixed += weights.sum(-1, keepdims=True) * bias
+        return self.output(mixed.reshape(*mixed.shape[:2], -1))
 
-    def _split(self, x: jax.Array) -> jax.Array:
-        return x.reshape(*x.shape[:-1], self.heads, -1)
+    def mix(
+        self, q: jax.Array, k: jax.Array, v: jax.Array, packed: Packed, key: Key, shared: Any
+    ) -> jax.Array:  # [R, T, H, D / H]
+        return self.attend(q, k, v, same_example(packed), key)
 
-    def _weights(self, scores: jax.Array, mask: jax.Array, x: jax.Array, key: Key) -> jax.Array:
-        scale = (x.shape[-1] // self.heads) ** -0.5
-        weights = jax.nn.softmax(jnp.where(mask, scores * scale, MASKED))
-        return dropout(weights, self.dropout_rate, key).astype(x.dtype)
+    def first_scores(
+        self, x: jax.Array, packed: Packed, key: Key, shared: Any
+    ) -> jax.Array:  # [R, S, H, T]
+        """The query is folded into the key weights, so that no token's key is needed.
+
+        The key bias shifts all of a query's scores alike, so the softmax drops it.
+        """
+        q = self.split(self.query(packed.at_starts(x)))
+        kernel = self.split(lora.kernel_of(self.key).astype(x.dtype))
+        folded = jnp.einsum("rshd,chd->rshc", q, kernel)
+        return jnp.einsum("rshc,rtc->rsht", folded, x, preferred_element_type=jnp.float32)
+
+    def first_mask(self, packed: Packed) -> jax.Array:  # [R, S, T]
+        return packed.slot_mask()
+
+    def attend(
+        self, q: jax.Array, k: jax.Array, v: jax.Array, mask: jax.Array, key: Key
+    ) -> jax.Array:
+        drops = key is not None and self.config.attention_dropout > 0  # The fused kernel cannot.
+        if not drops and q.shape == k.shape and (kernel := fused_kernel(q.shape, q.dtype)):
+            return jax.nn.dot_product_attention(q, k, v, mask=mask, implementation=kernel)
+        return self.weighted(dot_scores(q, k), mask, v, key)
+
+    def weighted(self, scores: jax.Array, mask: jax.Array, v: jax.Array, key: Key) -> jax.Array:
+        return jnp.einsum("rhqk,rkhd->rqhd", self._weights(scores, mask, key).astype(v.dtype), v)
+
+    def split(self, x: jax.Array) -> jax.Array:
+        return x.reshape(*x.shape[:-1], self.config.heads, -1)
+
+    @property
+    def scale(self) -> float:
+        return (self.terms * self.config.width // self.config.heads) ** -0.5
+
+    def _weights(self, scores: jax.Array, mask: jax.Array, key: Key) -> jax.Array:
+        weights = jax.nn.softmax(jnp.where(mask, scores * self.scale, MASKED))
+        return dropout(weights, self.config.attention_dropout, key)

@@ -1,30 +1,15 @@
-"""What transformers calls each of our weights and settings. Import and export both read this."""
+"""What transformers calls each of our weights. Import and export both read this.
 
-from stance_jax.models.encoders.bert import EncoderConfig
+Where several of ours have one name there, that tensor is theirs end to end, in this order.
+"""
 
-# model_type -> the prefix of the encoder's tensors, and the classifier's class.
-FAMILIES = {
-    "bert": ("bert.", "BertForSequenceClassification"),
-    "roberta": ("roberta.", "RobertaForSequenceClassification"),
-    "xlm-roberta": ("roberta.", "XLMRobertaForSequenceClassification"),
-}
+from collections.abc import Mapping
+from typing import Any
 
-SETTINGS = {
-    "family": "model_type",
-    "vocabulary": "vocab_size",
-    "width": "hidden_size",
-    "layers": "num_hidden_layers",
-    "heads": "num_attention_heads",
-    "mlp_width": "intermediate_size",
-    "activation": "hidden_act",
-    "epsilon": "layer_norm_eps",
-    "positions": "max_position_embeddings",
-    "token_types": "type_vocab_size",
-    "dropout": "hidden_dropout_prob",
-    "attention_dropout": "attention_probs_dropout_prob",
-}
+from stance_jax.models.encoders.base import EncoderConfig
+from stance_jax.models.encoders.families import FAMILIES
 
-_LAYER = {
+_BERT_LAYER = {
     "attention.query": "attention.self.query",
     "attention.key": "attention.self.key",
     "attention.value": "attention.self.value",
@@ -35,10 +20,52 @@ _LAYER = {
     "output_norm": "output.LayerNorm",
 }
 
-
-def _weight_and_bias(ours: str, theirs: str) -> dict[str, str]:
-    weight = "scale" if ours.endswith("norm") else "kernel"
-    return {f"{ours}.{weight}": f"{theirs}.weight", f"{ours}.bias": f"{theirs}.bias"}
+# Our module -> theirs. {} is a layer's number, and ~ the prefix of the encoder's tensors.
+_BERT = {
+    "encoder.words": "~embeddings.word_embeddings",
+    "encoder.positions": "~embeddings.position_embeddings",
+    "encoder.types": "~embeddings.token_type_embeddings",
+    "encoder.norm": "~embeddings.LayerNorm",
+    **{f"encoder.layers.{{}}.{a}": f"~encoder.layer.{{}}.{b}" for a, b in _BERT_LAYER.items()},
+    "pooler": "~pooler.dense",
+    "labels": "classifier",
+}
+_ROBERTA = _BERT | {"pooler": "classifier.dense", "labels": "classifier.out_proj"}
+_DEBERTA = _BERT | {
+    "encoder.positions": "~encoder.rel_embeddings",
+    "encoder.positions_norm": "~encoder.LayerNorm",
+    "encoder.layers.{}.attention.query": "~encoder.layer.{}.attention.self.query_proj",
+    "encoder.layers.{}.attention.key": "~encoder.layer.{}.attention.self.key_proj",
+    "encoder.layers.{}.attention.value": "~encoder.layer.{}.attention.self.value_proj",
+    "encoder.layers.{}.convolution": "~encoder.conv.conv",
+    "encoder.layers.{}.convolution_norm": "~encoder.conv.LayerNorm",
+    "pooler": "pooler.dense",
+}
+_MODERNBERT = {
+    "encoder.words": "~embeddings.tok_embeddings",
+    "encoder.norm": "~embeddings.norm",
+    "encoder.layers.{}.attention_norm": "~layers.{}.attn_norm",
+    "encoder.layers.{}.attention.query": "~layers.{}.attn.Wqkv",
+    "encoder.layers.{}.attention.key": "~layers.{}.attn.Wqkv",
+    "encoder.layers.{}.attention.value": "~layers.{}.attn.Wqkv",
+    "encoder.layers.{}.attention.output": "~layers.{}.attn.Wo",
+    "encoder.layers.{}.mlp_norm": "~layers.{}.mlp_norm",
+    "encoder.layers.{}.up": "~layers.{}.mlp.Wi",
+    "encoder.layers.{}.gate": "~layers.{}.mlp.Wi",
+    "encoder.layers.{}.down": "~layers.{}.mlp.Wo",
+    "encoder.final_norm": "~final_norm",
+    "pooler": "head.dense",
+    "pooler.norm": "head.norm",
+    "labels": "classifier",
+}
+_MODULES = {
+    "bert": _BERT,
+    "roberta": _ROBERTA,
+    "xlm-roberta": _ROBERTA,
+    "deberta-v2": _DEBERTA,
+    "modernbert": _MODERNBERT,
+}
+_KINDS = {"embedding": "weight", "kernel": "weight", "scale": "weight", "bias": "bias"}
 
 
 def is_transposed(ours: str) -> bool:
@@ -46,27 +73,15 @@ def is_transposed(ours: str) -> bool:
     return ours.endswith(".kernel")
 
 
-def encoder_names(config: EncoderConfig, prefix: str) -> dict[str, str]:
-    names = {
-        "encoder.words.embedding": "embeddings.word_embeddings.weight",
-        "encoder.positions.embedding": "embeddings.position_embeddings.weight",
-        "encoder.types.embedding": "embeddings.token_type_embeddings.weight",
-        **_weight_and_bias("encoder.norm", "embeddings.LayerNorm"),
-    }
-    for i in range(config.layers):
-        for ours, theirs in _LAYER.items():
-            names |= _weight_and_bias(f"encoder.layers.{i}.{ours}", f"encoder.layer.{i}.{theirs}")
-    return {ours: prefix + theirs for ours, theirs in names.items()}
-
-
-def pooler_names(prefix: str) -> dict[str, str]:
-    return _weight_and_bias("pooler", f"{prefix}pooler.dense")
-
-
-def classifier_names(config: EncoderConfig, prefix: str) -> dict[str, str]:
-    """Both families classify with dense, tanh and a projection, under different names."""
-    if config.family == "bert":
-        return pooler_names(prefix) | _weight_and_bias("labels", "classifier")
-    return _weight_and_bias("pooler", "classifier.dense") | _weight_and_bias(
-        "labels", "classifier.out_proj"
-    )
+def tensors(
+    config: EncoderConfig, ours: Mapping[str, Any], with_prefix: bool
+) -> dict[str, list[str]]:
+    """The tensors that hold a plain classifier's weights `ours`, each with those in it."""
+    prefix, found = FAMILIES[config.family].prefix * with_prefix, dict[str, list[str]]()
+    for module, theirs in _MODULES[config.family].items():
+        for depth in range(config.layers if "{}" in module else 1):
+            for kind, their_kind in _KINDS.items():
+                if (name := f"{module.format(depth)}.{kind}") in ours:
+                    tensor = f"{theirs.format(depth).replace('~', prefix)}.{their_kind}"
+                    found.setdefault(tensor, []).append(name)
+    return found

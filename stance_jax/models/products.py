@@ -1,0 +1,37 @@
+"""A linear layer's matrix product, in the form that each precision is fast in."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+
+def _summed_in_float32(subscripts: str, a: jax.Array, b: jax.Array) -> jax.Array:
+    return jnp.einsum(subscripts, a, b, preferred_element_type=jnp.float32).astype(a.dtype)
+
+
+@jax.custom_vjp
+def in_bfloat16(x: jax.Array, kernel: jax.Array) -> jax.Array:
+    """XLA uses a CPU's bfloat16 instructions only where float32 sums are asked for.
+
+    JAX's own gradient of that would multiply in float32.
+    """
+    return _summed_in_float32("...i,io->...o", x, kernel)
+
+
+def _backward(inputs: tuple[jax.Array, jax.Array], change: jax.Array) -> tuple[jax.Array, ...]:
+    x, kernel = inputs
+    return (
+        _summed_in_float32("...o,io->...i", change, kernel),
+        _summed_in_float32("...i,...o->io", x, change),
+    )
+
+
+in_bfloat16.defvjp(lambda *inputs: (in_bfloat16(*inputs), inputs), _backward)
+
+
+def dot_general(x: jax.Array, kernel: jax.Array, *arguments: Any, **options: Any) -> jax.Array:
+    """For an nnx.Linear."""
+    if x.dtype == jnp.bfloat16 and jax.default_backend() == "cpu":
+        return in_bfloat16(x, kernel)
+    return jax.lax.dot_general(x, kernel, *arguments, **options)
