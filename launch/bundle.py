@@ -28,7 +28,12 @@ from stance_jax.runtime.log import log
 from stance_jax.runtime.records import DEFAULT_MODEL
 
 _CHECKOUT = Path(__file__).resolve().parents[1]
-_TIMED_MODELS = ["FacebookAI/roberta-base", "FacebookAI/roberta-large", DEFAULT_MODEL]
+_TIMED_MODELS = [
+    "FacebookAI/roberta-base",
+    "FacebookAI/roberta-large",
+    DEFAULT_MODEL,
+    "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
+]
 
 _OUTPUT = flags.DEFINE_string("output", None, "A new folder for the parts.", required=True)
 _MEGABYTES = flags.DEFINE_float("megabytes", 1000, "The size of a part.", lower_bound=0.01)

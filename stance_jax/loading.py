@@ -75,11 +75,13 @@ def open_model(
             raise StanceError(
                 f"{run.name} is a run of {run.task_name}, which only {uses} can open."
             )
-        opened, source = open_run(run, kind, max_length), run.step
+        opened = open_run(run, kind, max_length)
+        source, version = run.step, opened.identity
     else:
         found = pretrained.describe(str(model))
-        opened, source = _open_pretrained(found, str(model), max_length, to_classify), found.folder
+        opened = _open_pretrained(found, str(model), max_length, to_classify)
+        source, version = found.folder, found.version
     if precision:
-        opened.use_precision(precision, source)
+        opened.use_precision(precision, source, version)
         log.info(f"Precision: {opened.precision}.")
     return opened

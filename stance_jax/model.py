@@ -71,10 +71,9 @@ class Model(Restored):
         self._last_explanation = ""
         self._conversion: Conversion | None = None
 
-    def use_precision(self, asked: str, source: Path) -> None:
-        original = Original(
-            self.task.architecture, self.params, source, self.identity, self._samples
-        )
+    def use_precision(self, asked: str, source: Path, version: str) -> None:
+        """`source` and `version` say under what name the converted weights are kept."""
+        original = Original(self.task.architecture, self.params, source, version, self._samples)
         self._conversion = original.in_precision(asked)
 
     @property

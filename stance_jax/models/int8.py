@@ -23,9 +23,7 @@ from stance_jax.models.params import Params
 _LARGEST = 127
 _TINY = 1e-12
 SHARE = 2 / 3  # Of a layer's products: all but the MLP's last.
-_MOST_ERROR = (
-    0.03  # Of a layer's output, relative to its spread. Past it the layer stays in floats.
-)
+_MOST_ERROR = 0.03  # Of a layer's output, relative to its spread. Past it a layer stays in floats.
 
 
 def _rounded(x: jax.Array, axis: int) -> tuple[jax.Array, jax.Array]:
@@ -120,9 +118,9 @@ def quantize(architecture: Architecture, weights: Params, sample: Packed) -> Par
     is_token = np.asarray(sample.segments) > 0
 
     def fit(name: str, x: jax.Array) -> None:
-        x = np.asarray(x, np.float32)[is_token][None]  # type: ignore[assignment]
+        kernel, bias = weights[f"{name}.kernel"], weights.get(f"{name}.bias", 0.0)
         with jax.disable_jit(False):
-            own, error = _quantized(x, weights[f"{name}.kernel"], weights.get(f"{name}.bias", 0.0))
+            own, error = _quantized(np.asarray(x)[is_token][None], kernel, bias)
         if error <= _MOST_ERROR:
             found.update({f"{name}.{part}": np.asarray(weight) for part, weight in own.items()})
 

@@ -51,9 +51,15 @@ class Pretrained:
 
     @property
     def identity(self) -> str:
-        """Changes when its files do."""
+        """Changes when its files do, and is the same for a faithful copy on another host."""
         stats = {path.name: path.stat() for path in self.folder.iterdir()}
         return files.json_digest({n: (s.st_size, s.st_mtime_ns) for n, s in stats.items()})
+
+    @property
+    def version(self) -> str:
+        """Of its weights on this disk. Unlike a file's own time, no copy can keep `st_ctime`."""
+        stats = map(Path.stat, [self.folder / "config.json", *_weight_files(self.folder)])
+        return files.json_digest([(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats])
 
     def tokenizer(self) -> Tokenizer:
         return Tokenizer(self.folder, self.config.vocabulary, self.config.token_types)
@@ -202,5 +208,5 @@ def _converted(model: Pretrained) -> Iterator[tuple[str, np.ndarray]]:
 
 def load(model: Pretrained) -> Weights:
     model.source.fetch_weights()
-    weights = weight_cache.load(model.folder, "float32", model.identity, lambda: _converted(model))
+    weights = weight_cache.load(model.folder, "float32", model.version, lambda: _converted(model))
     return Weights(weights, model.output_names if "labels.kernel" in weights else ())

@@ -121,7 +121,7 @@ def test_an_adapter_is_merged_before_it_is_rounded(deberta, tmp_path):
     expected = probabilities(adapted)
     moved = np.abs(expected - before).max()
     for asked, tolerance in ("float32", 1e-5), ("int8", moved / 4):
-        adapted.use_precision(asked, tmp_path)
+        adapted.use_precision(asked, tmp_path, "first")
         np.testing.assert_allclose(probabilities(adapted), expected, atol=tolerance)
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import huggingface_hub
@@ -153,7 +154,9 @@ def test_converted_weights_are_mapped_and_follow_their_source(copy, tmp_path, mo
     np.testing.assert_array_equal(model.params[name], first)
     assert jax.device_put(kernel).unsafe_buffer_pointer() == kernel.ctypes.data
 
+    before = (copy / "model.safetensors").stat()
     tiny.shift_bias(copy, 0, 1.0)
+    os.utime(copy / "model.safetensors", ns=(before.st_atime_ns, before.st_mtime_ns))
     np.testing.assert_allclose(load(copy).params[name] - first, [1, 0, 0], atol=1e-6)
     assert len(cached_files()) == len(stored) and not cached_files() & stored
 
