@@ -13,10 +13,10 @@ import stance_jax
 from stance_jax.data.pairs import DIFFERENT, SAME
 from stance_jax.data.store import DataStore
 from stance_jax.runtime import metrics
-from stance_jax.runtime.records import DEFAULT_MODEL, Example, inputs_of
+from stance_jax.runtime.records import ROBERTA_NLI, Example, inputs_of
 from stance_jax.tables import ReadOptions, Table
 
-_MODEL = flags.DEFINE_string("model", DEFAULT_MODEL, "An NLI model.")
+_MODEL = flags.DEFINE_string("model", ROBERTA_NLI, "An NLI model.")
 _DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")
 _MANUAL_DIR = flags.DEFINE_string("manual_dir", "", "Raw files.")
 _ROWS = flags.DEFINE_integer("rows", 120, "Test pairs of each real dataset.")

@@ -13,9 +13,9 @@ from stance_jax.labels import nli
 from stance_jax.loading import open_model
 from stance_jax.model import Model
 from stance_jax.runtime import metrics
-from stance_jax.runtime.records import DEFAULT_MODEL, Example
+from stance_jax.runtime.records import ROBERTA_NLI, Example
 
-_MODEL = flags.DEFINE_string("model", DEFAULT_MODEL, "An NLI model.")
+_MODEL = flags.DEFINE_string("model", ROBERTA_NLI, "An NLI model.")
 _DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")
 _MANUAL_DIR = flags.DEFINE_string("manual_dir", "", "Raw files.")
 _PARTS = flags.DEFINE_list("parts", ["templates", "offsets"], "What to compare.")

@@ -19,9 +19,9 @@ from stance_jax import tables
 from stance_jax.data.catalog import Choice
 from stance_jax.data.store import DataStore
 from stance_jax.runtime import metrics
-from stance_jax.runtime.records import DEFAULT_MODEL, NEGATIVE, POSITIVE, Example, inputs_of
+from stance_jax.runtime.records import NEGATIVE, POSITIVE, ROBERTA_NLI, Example, inputs_of
 
-_MODEL = flags.DEFINE_string("model", DEFAULT_MODEL, "An NLI model.")
+_MODEL = flags.DEFINE_string("model", ROBERTA_NLI, "An NLI model.")
 _DATASETS = flags.DEFINE_string("datasets", "semeval2016t6,emergent,perspectrum,argmin", "Names.")
 _DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")
 _MANUAL_DIR = flags.DEFINE_string("manual_dir", "", "Raw files.")

@@ -7,7 +7,7 @@ from ml_collections import ConfigDict
 
 from stance_jax.config import as_study, defaults
 from stance_jax.llm import server
-from stance_jax.runtime.records import DEFAULT_MODEL, PHRASE_ENCODER
+from stance_jax.runtime.records import PHRASE_ENCODER, ROBERTA_NLI
 
 
 def get_config() -> ConfigDict:
@@ -25,6 +25,6 @@ def get_config() -> ConfigDict:
         similarity_encoder="google-bert/bert-base-uncased",
         **server.STUDY_KEYS,
     )
-    config.model.encoder = DEFAULT_MODEL
+    config.model.encoder = ROBERTA_NLI
     config.data.datasets = "otsd"
     return config

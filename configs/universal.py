@@ -10,7 +10,7 @@ from stance_jax.config import plain_classifier
 
 def get_config() -> ConfigDict:
     config = plain_classifier()
-    config.model.encoder = "cross-encoder/nli-roberta-base"
+    config.model.encoder = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
     config.task.group_vectors = True
     config.task.label_prior = True
     config.task.target_template = "I support {target}."

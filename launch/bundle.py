@@ -25,13 +25,13 @@ from stance_jax.models import pretrained
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import DEFAULT_MODEL
+from stance_jax.runtime.records import ROBERTA_NLI
 
 _CHECKOUT = Path(__file__).resolve().parents[1]
 _TIMED_MODELS = [
     "FacebookAI/roberta-base",
     "FacebookAI/roberta-large",
-    DEFAULT_MODEL,
+    ROBERTA_NLI,
     "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
 ]
 

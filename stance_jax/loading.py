@@ -24,7 +24,8 @@ def open_run(run: Run, kind: type[StanceTask], max_length: int = 0) -> Model:
     data = {**stored["data"], "max_length": max_length or stored["data"]["max_length"]}
     task = kind.from_manifest({**partial.manifest_of(run), "config": {**stored, "data": data}})
     weights = partial.weights_of(run, task.architecture)
-    return Model(task, weights, run.manifest["digest"], Fitted.from_manifest(run.manifest))
+    fitted = Fitted.from_manifest(run.manifest)
+    return Model(task, weights, run.manifest["digest"], fitted, in_words=run.in_words)
 
 
 def _not_a_classifier(name: str, outputs: Sequence[str]) -> str:
@@ -57,6 +58,7 @@ def _open_pretrained(model: Pretrained, name: str, max_length: int, to_classify:
         model.identity,
         refusal="" if label_set else _not_a_classifier(name, labels),
         pinned=source.pinned if source.repository else "",
+        in_words=source.pinned if source.repository else name,
     )
 
 
@@ -67,7 +69,10 @@ def open_model(
     to_classify: bool = False,
     precision: str | None = None,
 ) -> Model:
-    """With `to_classify`, a bare encoder is refused before its weights are fetched."""
+    """With `to_classify`, a bare encoder is refused before its weights are fetched.
+
+    An empty `precision` leaves even a built-in model as it is stored.
+    """
     if run := model if isinstance(model, Run) else runs.locate(model):
         if not issubclass(kind := registry.of_run(run, task), StanceTask):
             predicts = run.task_name in registry.GROUNDING_TASKS
@@ -77,6 +82,7 @@ def open_model(
             )
         opened = open_run(run, kind, max_length)
         source, version = run.step, opened.identity
+        precision = "auto" if precision is None and run.is_built_in else precision
     else:
         found = pretrained.describe(str(model))
         opened = _open_pretrained(found, str(model), max_length, to_classify)

@@ -13,7 +13,7 @@ from flax import nnx
 
 from stance_jax.data.readers import sample
 from stance_jax.data.tokens import Tokens
-from stance_jax.labels import nli
+from stance_jax.labels import nli, windows
 from stance_jax.labels import request as request_lib
 from stance_jax.labels.fitted import Fitted
 from stance_jax.labels.readout import Readout, Scorer
@@ -23,7 +23,7 @@ from stance_jax.models import params as params_lib
 from stance_jax.models.forward import Placed
 from stance_jax.models.params import Params
 from stance_jax.models.precision import Conversion, Original
-from stance_jax.runtime.arguments import as_rows, as_texts, label_request
+from stance_jax.runtime.arguments import as_rows, as_texts, label_request, require_long
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, progress
 from stance_jax.runtime.records import (
@@ -35,12 +35,18 @@ from stance_jax.runtime.records import (
     Progress,
     as_text,
     in_fixed_order,
+    text_key,
 )
 from stance_jax.runtime.sharding import REPLICATED, Placement
 from stance_jax.tasks.base import Task
 from stance_jax.tasks.stance import StanceTask
 
 FLAGS = 3  # Of a scored row: cut, predicted out of fold, and learnt with no held-out score.
+SPAN = 2  # In windows, the flags are followed by where the deciding passage starts and ends.
+
+
+def passage_of(text: str, flags: np.ndarray) -> str:
+    return text[slice(*map(int, flags[FLAGS:]))] if len(flags) > FLAGS else ""
 
 
 @dataclass(eq=False, repr=False)
@@ -65,6 +71,7 @@ class Model(Restored):
     refusal: str = ""  # Why it cannot classify, if it cannot.
     pinned: str = ""  # NAME@REVISION of a Hugging Face model: the same on every host.
     placement: Placement = REPLICATED
+    in_words: str = ""  # Which model this is, for the user.
 
     def __post_init__(self) -> None:
         self.params = self.placement.place_state(self.params)
@@ -89,7 +96,7 @@ class Model(Restored):
 
     def _samples(self) -> tuple[Tokens, Tokens]:
         labels = self.task.labels
-        template = nli.STANCE.template if labels.is_nli else labels.template
+        template = nli.stance_hypothesis(labels).template if labels.is_nli else labels.template
         first, second = (
             self.task.encode(texts, [fill(template, target) for target in targets])
             for texts, targets in sample.two_draws()
@@ -107,6 +114,7 @@ class Model(Restored):
         hypothesis: str = "",
         out_of_fold: bool = True,
         dataset: str = "",
+        long: str = "cut",
     ) -> list[Prediction]:
         """One prediction a text, in order.
 
@@ -119,12 +127,14 @@ class Model(Restored):
             hypothesis: For an NLI model, the sentence that a supportive text entails.
             out_of_fold: Whether rows that `fit` learnt from get their cross-validated prediction.
             dataset: In place of `labels`: the training dataset whose labels are meant.
+            long: Whether a text that does not fit is `cut`, or read in `windows`.
         """
+        require_long(long)
         if targets is None:
             targets = self.fitted.target or ""
         rows = [(text, target.strip()) for text, target in as_rows(texts, target=targets)]
         request = label_request(labels, label_map, descriptions, hypothesis)
-        return self._predict(rows, self.readout(request, dataset), out_of_fold)
+        return self._predict(rows, self.readout(request, dataset), out_of_fold, long)
 
     def compare(self, texts: Iterable[str], others: Iterable[str] | str) -> list[Prediction]:
         """Labels each text and its counterpart in `others` as `same` or `different`.
@@ -258,8 +268,65 @@ class Model(Restored):
 
         return finish
 
+    def start_in_windows(
+        self,
+        readout: Readout,
+        rows: Sequence[tuple[str, str]],
+        on_progress: Progress,
+        out_of_fold: bool,
+    ) -> Pending[tuple[np.ndarray, np.ndarray]]:
+        """As `start_scoring`, with [N, FLAGS + SPAN] flags. A text that fits has an empty span."""
+        if not rows:
+            return lambda: (np.zeros((0, FLAGS + SPAN)), np.zeros((0, len(readout.labels))))
+        fitted = self.fitted if out_of_fold else Fitted()
+        spans = self._spans(readout, rows, set(fitted.learnt_texts))
+        parts = [
+            (text[start:end], target)
+            for (text, target), own in zip(rows, spans, strict=True)
+            for start, end in own or [(0, len(text))]
+        ]
+        texts, targets = zip(*parts, strict=True)
+        share = len(rows) / len(parts)
+        pending = readout.start(self.scorer, texts, targets, lambda done: on_progress(done * share))
+
+        def finish() -> tuple[np.ndarray, np.ndarray]:
+            log_probs, was_cut = pending()
+            marks = np.column_stack([was_cut, fitted.hold_out(parts, log_probs)])
+            flags, scores, end = [], [], 0
+            for own in spans:
+                start, end = end, end + max(len(own), 1)
+                probabilities, decided = windows.verdict(readout, log_probs[:, start:end])
+                flags.append([*marks[start + decided], *(own[decided] if own else (0, 0))])
+                scores.append(probabilities)
+            return np.array(flags, float), np.array(scores)
+
+        return finish
+
+    def _spans(
+        self, readout: Readout, rows: Sequence[tuple[str, str]], learnt: set[str]
+    ) -> list[list[windows.Span]]:
+        """None for a text that fits, nor for one that `fit` learnt: its score is held out."""
+        task = self.task
+
+        def count(texts: Sequence[str]) -> list[int]:
+            return list(map(len, task.tokenizer.pieces(texts)))
+
+        @functools.cache
+        def room(target: str) -> int:
+            seconds = [fill(template, target) for template in readout.passes]
+            taken = task.encode([""] * len(seconds), seconds, keep_target=True).lengths.max()
+            return max(task.max_length - int(taken), task.max_length // 8)
+
+        sizes = count([text for text, _ in rows])
+        return [
+            windows.spans(text, count, min(room(target), windows.MOST_TOKENS))
+            if size > room(target) and text_key(text) not in learnt
+            else []
+            for (text, target), size in zip(rows, sizes, strict=True)
+        ]
+
     def report(self, flag_counts: np.ndarray) -> None:
-        cut, out_of_fold, in_sample = map(int, flag_counts)
+        cut, out_of_fold, in_sample = map(int, flag_counts[:FLAGS])
         if cut:
             log.info(f"Rows cut to {self.task.max_length} tokens: {cut}.")
         if out_of_fold:
@@ -271,7 +338,7 @@ class Model(Restored):
             )
 
     def _predict(
-        self, rows: list[tuple[str, str]], readout: Readout, out_of_fold: bool
+        self, rows: list[tuple[str, str]], readout: Readout, out_of_fold: bool, long: str = "cut"
     ) -> list[Prediction]:
         if readout.explanation != self._last_explanation:
             self._last_explanation = readout.explanation
@@ -279,12 +346,14 @@ class Model(Restored):
 
         distinct = list(dict.fromkeys(row for row in rows if readout.status(*row) == OK))
         with progress("predicting", len(distinct), "row") as bar:
-            flags, scores = self.start_scoring(readout, distinct, bar.update, out_of_fold)()
+            start = self.start_scoring if long == "cut" else self.start_in_windows
+            flags, scores = start(readout, distinct, bar.update, out_of_fold)()
         self.report(flags.sum(0))
+        passages = [passage_of(row[0], own) for row, own in zip(distinct, flags, strict=True)]
         predictions = {
-            row: Prediction(label, dict(zip(readout.labels, own, strict=True)))
-            for row, label, own in zip(
-                distinct, readout.decide(scores), scores.tolist(), strict=True
+            row: Prediction(label, dict(zip(readout.labels, own, strict=True)), OK, passage)
+            for row, label, own, passage in zip(
+                distinct, readout.decide(scores), scores.tolist(), passages, strict=True
             )
         }
         return [predictions.get(row) or Prediction(None, {}, readout.status(*row)) for row in rows]

@@ -14,7 +14,7 @@ from stance_jax.data import batches
 from stance_jax.data.store import DataStore
 from stance_jax.models import export, params, pretrained
 from stance_jax.runtime import files
-from stance_jax.runtime.records import DEFAULT_MODEL, inputs_of
+from stance_jax.runtime.records import ROBERTA_NLI, inputs_of
 
 _BASE = "FacebookAI/roberta-base"
 _LARGE = "FacebookAI/roberta-large"
@@ -60,13 +60,13 @@ SIZES = {
         "five_epochs": Size(_BASE, "all", _WHOLE_RUN, 64, 100, ()),
         "step": Size(_LARGE, "ibmcs", 200, 2, 128, _COMPILERS),
         "encoder": Size(_BASE, _TWEETS, 40_000, 512, 128, _COMPILERS),
-        "predict": Size(DEFAULT_MODEL, _TWEETS, 200_000, 256, 512, ("pipeline",)),
+        "predict": Size(ROBERTA_NLI, _TWEETS, 200_000, 256, 512, ("pipeline",)),
         "deberta": Size(_DEBERTAS["large"], _TWEETS, 20_000, 512, 128, _COMPILERS, "encoder"),
     },
     "cpu": {
         "step": Size(_SMALL, "semeval2016t6", 4, 16, 100, _COMPILERS),
         "encoder": Size(_SMALL, _TWEETS, 256, 32, 128, ("eager", "compiled", "onnxruntime")),
-        "predict": Size(DEFAULT_MODEL, "semeval2016t6", 200, 12, 512, ("pipeline",)),
+        "predict": Size(ROBERTA_NLI, "semeval2016t6", 200, 12, 512, ("pipeline",)),
         **{
             f"{work}_{size}": Size(encoder, "semeval2016t6", count, 16, length, peers, kind)
             for size, encoder in _DEBERTAS.items()

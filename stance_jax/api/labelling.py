@@ -47,6 +47,7 @@ def predict(
     describe: Pairs | None = None,
     hypothesis: str | None = None,
     max_length: int | None = None,
+    long: str | None = None,
     precision: str | None = None,
     out_of_fold: bool = True,
     share: str | None = None,
@@ -61,6 +62,9 @@ def predict(
 ) -> Frame | Path:
     """Labels every row. A data frame comes back with the new columns; a file needs `output`."""
     arguments.require_precision(precision)
+    arguments.require_long(long)
+    if in_windows := long == "windows":
+        _refuse("does not go with --long=windows", pair_column=pair_column)
     columns, part = Columns(text_column, target_column, target, pair_column), arguments.share(share)
     request = arguments.label_request(
         labels, label_map, describe, hypothesis, pair_column is not None
@@ -96,6 +100,7 @@ def predict(
             target=target,
             pair_column=pair_column,
             max_length=max_length,
+            long=long,
             precision=precision,
         )
         log.info(f"Model: {run.in_words}.")
@@ -107,9 +112,11 @@ def predict(
         if not run:  # Only a run can know of a target, so a table without one fails at once.
             columns.reader(table)
         loaded = open_model(run or model, max_length or 0, task, True, precision)
-        log.info(f"Model: {run.in_words if run else loaded.pinned or model}.")
+        log.info(f"Model: {loaded.in_words}.")
         readout = loaded.readout(request, dataset or "")
-        labeller = table_job.labeller(loaded, readout, table, columns, out_of_fold, precision)
+        labeller = table_job.labeller(
+            loaded, readout, table, columns, out_of_fold, precision, in_windows
+        )
     return table_job.run(labeller, table, path, part)
 
 
@@ -147,6 +154,7 @@ def fit(
     )
     table = Table(input, [*columns.required, label_column], ReadOptions(encoding, sheet, quoting))
 
+    from stance_jax.inference import language
     from stance_jax.loading import open_model
     from stance_jax.runtime import runs
     from stance_jax.training.fitting import fit as fitting
@@ -154,7 +162,9 @@ def fit(
     if not (run := runs.locate(model)):
         columns.reader(table)
     options = fitting.Options(label_column, folds, minutes, fine_tune, seed)
-    base = open_model(run or model, max_length or 0, task)
+    base = open_model(run or model, max_length or 0, task, precision="")
+    log.info(f"Model: {base.in_words}.")
+    language.warn_unless_read(base.task.tokenizer, (row[0] for row in table.texts(text_column)))
     return fitting.fit(base, table, columns, request, options, folder)
 
 

@@ -43,7 +43,7 @@ def load(
     task: "type[Task] | str | None" = None,
     precision: str | None = None,
 ) -> "Model | GroundedPredictor | Restored":
-    """Loads a run's folder, a transformers folder, or a Hugging Face NAME or NAME@REVISION.
+    """Loads a built-in model, a run, a transformers folder or a Hugging Face NAME[@REVISION].
 
     Args:
         model: For a run, its best checkpoint is used; name a step's folder for another.
@@ -205,5 +205,5 @@ def export(
         exporting.write_without_posts(run, folder)
     else:
         write = exporting.write_adapter if adapter else exporting.write_for_transformers
-        write(open_model(run or model, task=task), folder)
+        write(open_model(run or model, task=task, precision=""), folder)
     return folder

@@ -30,7 +30,8 @@ _PURPOSES = {
     "label_map": 'What labels mean: "1=for,0=neutral,-1=against".',
     "describe": 'For an NLI model: "LABEL=A sentence about {target}."',
     "hypothesis": "For an NLI model: what a supportive text entails, with {target}.",
-    "model": "A run's folder, a transformers folder or a Hugging Face NAME or NAME@REVISION.",
+    "model": "stance-large, stance-base, stance-multilingual, a run's folder, a transformers "
+    "folder or a Hugging Face NAME or NAME@REVISION.",
     "task": "MODULE:CLASS, for a run that was trained with a task of your own.",
     "max_length": "Tokens of text and target together. By default the model's.",
     "precision": "auto, float32, bfloat16 or int8. auto is the fastest that keeps the results.",

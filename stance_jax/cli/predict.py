@@ -3,6 +3,7 @@
 PURPOSES = {
     "labels": "With commas between. By default the run's, or favor,against,none.",
     "dataset": "Use the labels that the run learnt from this dataset.",
+    "long": "cut, the default, or windows: read all of a long text, and give the deciding passage.",
     "out_of_fold": "Rows that `fit` learnt from get cross-validated predictions, for `shares`.",
     "entity_column": "For a grounding run: the entities. By default `entity` or `explanation`.",
     "author_column": "For a grounding run: the authors. By default `author` or `party`.",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from stance_jax import tables
 from stance_jax.data import own_tables, pairs, posts
 from stance_jax.data.readers import (
+    converted,
     debates,
     news,
     nli,
@@ -16,6 +17,7 @@ from stance_jax.data.readers import (
     social_media,
     target_sentiment,
     various,
+    written,
 )
 from stance_jax.data.spec import PUBLISHED, SOUND, DatasetSpec
 from stance_jax.runtime import files
@@ -43,7 +45,14 @@ BENCHMARK = (
 )
 _PAIRED = ("ibmcs", "perspectrum", "argmin", "scd", "iac1", "arc", "semeval2016t6")
 _WITH_CONTEXT = (target_sentiment.TARGET_SENTIMENT, par.PAR, *posts.SAMPLES)
-_OTHERS = (nli.MULTI_NLI, open_target.OTSD, open_target.TSE, *_WITH_CONTEXT)
+_OTHERS = (
+    nli.MULTI_NLI,
+    open_target.OTSD,
+    open_target.TSE,
+    written.WRITTEN,
+    *converted.SPECS,
+    *_WITH_CONTEXT,
+)
 SPECS = {spec.name: spec for spec in (*BENCHMARK, *sample.SAMPLES, *_OTHERS)}
 SPECS |= {
     f"{SAME_SIDE}/{name}": pairs.spec_of(SPECS[name])

@@ -9,24 +9,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from stance_jax import tables
-from stance_jax.data import sources
+from stance_jax.data import shots, sources
 from stance_jax.data.readers import nli
 from stance_jax.data.spec import DatasetSpec, Splits
 from stance_jax.labels import meanings
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import SPLITS, Example, label_key, text_key, well_formed
+from stance_jax.runtime.records import SPLITS, Example, label_key, well_formed
 from stance_jax.tables import NO_FLAGS, Table, columns
 
 _COLUMNS = ("text", "target", "label")
 _SPLIT_NAMES = {name: name for name in SPLITS} | dict.fromkeys(
     ("val", "valid", "validation"), "dev"
 )
-_HELD_OUT_SHARE = 0.1  # For dev, and as much again for test.
 
 
 def _tables_in(folder: Path) -> dict[Path, str]:
@@ -61,16 +58,6 @@ def _rows(path: Path, split: str) -> list[tuple[str, Example]]:
     return rows
 
 
-def _drawn(examples: Sequence[Example], names: Sequence[str]) -> Splits:
-    """Holds out a tenth of the texts for each name. Copies stay together, in any order of rows."""
-    texts = sorted({text_key(example.text) for example in examples})
-    size = max(round(_HELD_OUT_SHARE * len(texts)), 1)
-    order = np.random.default_rng(0).permutation(len(texts))
-    places = [*(name for name in names for _ in range(size)), *["train"] * len(texts)]
-    split_of = {texts[i]: place for i, place in zip(order, places, strict=False)}
-    return {s: [e for e in examples if split_of[text_key(e.text)] == s] for s in ("train", *names)}
-
-
 @functools.lru_cache(64)
 def _read(path: Path, signature: str | None) -> Splits:
     parts = _tables_in(path) if path.is_dir() else {path: ""}
@@ -85,11 +72,11 @@ def _read(path: Path, signature: str | None) -> Splits:
     for split, example in rows:
         splits.setdefault(split, []).append(example._replace(label=spelling[example.label]))
     if "" in splits:
-        splits = _drawn(splits[""], ("test", "dev"))
+        splits = shots.held_out(splits[""], ("test", "dev"))
     elif "train" in splits and (
         lacking := [name for name in ("test", "dev") if name not in splits]
     ):
-        splits |= _drawn(splits["train"], lacking)
+        splits |= shots.held_out(splits["train"], lacking)
     if empty := [name for name, examples in splits.items() if not examples]:
         raise StanceError(f"{path} has too few different texts to give {empty[0]} rows.")
     return splits

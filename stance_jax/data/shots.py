@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import Example, Post
+from stance_jax.runtime.records import Example, Post, text_key
 
 _Row = TypeVar("_Row")
 _Labelled = TypeVar("_Labelled", Example, Post)
@@ -30,3 +30,15 @@ def draw(examples: Sequence[_Labelled], count: int, seed: int, name: str) -> lis
             "Raise data.shots, or change data.shots_seed."
         )
     return sample
+
+
+def held_out(
+    examples: Sequence[Example], names: Sequence[str], share: float = 0.1
+) -> dict[str, list[Example]]:
+    """A share of the texts for each name, and the rest for train. Copies stay together."""
+    texts = sorted({text_key(example.text) for example in examples})  # In any order of rows.
+    size = max(round(share * len(texts)), 1)
+    order = np.random.default_rng(0).permutation(len(texts))
+    places = [*(name for name in names for _ in range(size)), *["train"] * len(texts)]
+    split_of = {texts[i]: place for i, place in zip(order, places, strict=False)}
+    return {s: [e for e in examples if split_of[text_key(e.text)] == s] for s in ("train", *names)}

@@ -10,7 +10,7 @@ import filelock
 from stance_jax.data import catalog, own_tables, shots, sources
 from stance_jax.data.catalog import Choice
 from stance_jax.data.own_tables import NO_NOTES, Notes
-from stance_jax.data.readers import sample
+from stance_jax.data.readers import sample, written
 from stance_jax.data.spec import EXTRAS, FORMAT_VERSION, PUBLISHED, DatasetSpec, Splits
 from stance_jax.runtime import arguments, environment, files
 from stance_jax.runtime.errors import StanceError, first_line, is_out_of_memory, unknown
@@ -148,6 +148,8 @@ class DataStore:
     def _source_folders(self, choice: Choice) -> list[Path]:
         if choice.spec in sample.SAMPLES:
             return [sample.FOLDER]
+        if choice.spec is written.WRITTEN:
+            return [written.FOLDER]
         names = choice.spec.folders or [choice.spec.name]
         return [self._manual / name for name in names] if self._manual else []
 

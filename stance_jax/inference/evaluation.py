@@ -62,7 +62,8 @@ def readout_for(
     request.require_fitting_input(space, pairs=label_set.domain == SAME_SIDE)
     if space.is_nli:
         groups = dict(zip(label_set.labels, label_set.groups, strict=True))
-        hypothesis = nli.SECOND_TEXT if label_set.domain in (SAME_SIDE, NLI) else nli.STANCE
+        is_of_texts = label_set.domain in (SAME_SIDE, NLI)
+        hypothesis = nli.SECOND_TEXT if is_of_texts else nli.stance_hypothesis(space)
         return nli.readout(space.label_sets[0], groups, {}, hypothesis), "nli"
     for trained in space.label_sets:  # A table's other split may lack a label, or its meaning.
         if trained.dataset == label_set.dataset and {*label_set.labels} <= {*trained.labels}:

@@ -81,8 +81,11 @@ def write_for_transformers(model: Model, output: Path) -> None:
     task, weights = model.task, lora.merged(model.params)
     if readout := _readout(model):
         weights = weights | _head(model, readout)
+        wording = readout.passes[0]
+        if wording == task.labels.template:
+            wording = task.labels.hypothesis or wording
         log.info(
-            f"Give the classifier the text and then {readout.passes[0]!r}, as a pair cut to "
+            f"Give the classifier the text and then {wording!r}, as a pair cut to "
             f"{task.max_length} tokens."
         )
         if task.labels.compares_pairs or model.fitted.request.pairs:

@@ -12,9 +12,9 @@ import numpy as np
 from tqdm import tqdm
 
 from stance_jax import tables
-from stance_jax.inference import journal
+from stance_jax.inference import journal, language
 from stance_jax.labels.readout import Readout
-from stance_jax.model import FLAGS, Model
+from stance_jax.model import FLAGS, SPAN, Model, passage_of
 from stance_jax.runtime import cache, files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, progress
@@ -45,6 +45,7 @@ class Labeller:
     start: Callable[[list[Any], Callable[[float], object]], Pending[tuple[np.ndarray, np.ndarray]]]
     decide: Callable[[np.ndarray], list[str]]
     report: Callable[[np.ndarray], None]
+    gives_passages: bool = False
 
 
 class _Entry(NamedTuple):
@@ -83,7 +84,7 @@ class _Job:
 
     def labelled(self) -> Iterator[tuple[Row, list[Any]]]:
         labeller = self._labeller
-        blank = (None, [None] * len(labeller.labels))
+        blank = (None, [None] * len(labeller.labels), np.empty(0))
         for entries in self.computed():
             keys = [entry.key for entry in entries if entry.status == OK]
             found = self._done.find(list(set(keys)))
@@ -92,10 +93,13 @@ class _Job:
             flags, scores = np.split(results, [labeller.flags], axis=1)
             self.flag_counts += flags.sum(0)
             self.tally.update(entry.status for entry in entries)
-            decided = zip(labeller.decide(scores), scores.tolist(), strict=True)
+            decided = zip(labeller.decide(scores), scores.tolist(), flags, strict=True)
             for entry in entries:
-                label, probabilities = next(decided) if entry.status == OK else blank
-                yield entry.row, [label, *probabilities, entry.status]
+                label, probabilities, own = next(decided) if entry.status == OK else blank
+                cells = [label, *probabilities, entry.status]
+                if labeller.gives_passages:
+                    cells.append(passage_of(entry.cells[0], own) or None)
+                yield entry.row, cells
 
     def _entries(self, share: Share | None) -> Iterator[_Entry]:
         for row in self._table.rows():
@@ -121,7 +125,7 @@ class _Job:
 def run(labeller: Labeller, table: Table, output: Path | None, share: Share | None) -> Any:
     """A share only fills its journal. A job with no share gathers those, and writes the table."""
     added: tables.Added = {"prediction": str, **{f"p_{label}": float for label in labeller.labels}}
-    added["status"] = str
+    added |= dict.fromkeys(["status", *["passage"] * labeller.gives_passages], str)
     tables.check_output(output, table, added)
     digests = (
         files.json_digest(labeller.settings),
@@ -160,6 +164,7 @@ def labeller(
     columns: Columns,
     out_of_fold: bool,
     precision: str | None,
+    in_windows: bool,
 ) -> Labeller:
     columns = columns.or_as_fitted(table, model.fitted.target_column, model.fitted.target)
     read = columns.reader(table)
@@ -167,19 +172,22 @@ def labeller(
         raise StanceError('This model needs a target. Name one with --target="...".')
 
     log.info(readout.explanation)
+    language.warn_unless_read(model.task.tokenizer, (read(row)[0] for row in table.rows()))
+    start = model.start_in_windows if in_windows else model.start_scoring
     identity = model.pinned or model.identity  # Each host's download has its own file times.
     settings = [identity, repr(readout), model.task.max_length, out_of_fold]
     if precision:  # As it was asked for, so that hosts for which `auto` differs can share a job.
         settings.append(precision)
     return Labeller(
         labels=readout.labels,
-        flags=FLAGS,
-        settings=settings,
+        flags=FLAGS + SPAN * in_windows,
+        settings=settings + ["windows"] * in_windows,
         columns=dataclasses.astuple(columns),
         window=_window_rows(model),
         read=read,
         status=readout.status,
-        start=lambda rows, advance: model.start_scoring(readout, rows, advance, out_of_fold),
+        start=lambda rows, advance: start(readout, rows, advance, out_of_fold),
         decide=readout.decide,
         report=model.report,
+        gives_passages=in_windows,
     )

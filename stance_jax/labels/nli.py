@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from stance_jax.labels.meanings import plain_name
 from stance_jax.labels.readout import Readout
+from stance_jax.labels.space import LabelSpace
 from stance_jax.labels.wording import PLACEHOLDER, require_placeholder
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.records import (
@@ -46,10 +47,14 @@ _OUTPUT_GROUPS = {
 }
 
 
-def hypothesis_for(request: LabelRequest) -> Hypothesis:
+def stance_hypothesis(space: LabelSpace) -> Hypothesis:
+    return Hypothesis(space.hypothesis) if space.hypothesis else STANCE
+
+
+def hypothesis_for(space: LabelSpace, request: LabelRequest) -> Hypothesis:
     if request.hypothesis:
         return Hypothesis(require_placeholder(request.hypothesis, "The hypothesis"))
-    return SECOND_TEXT if request.pairs else STANCE
+    return SECOND_TEXT if request.pairs else stance_hypothesis(space)
 
 
 def label_set(outputs: Sequence[str]) -> LabelSet | None:

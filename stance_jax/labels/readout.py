@@ -43,6 +43,7 @@ class Readout:
     offsets: Mapping[str, float] = field(default_factory=dict)  # Added to labels' scores.
     keep_target: bool = False  # Cut only the text of a row that is too long.
     both_orders: bool = False  # For pairs of texts: the mean of the two orders.
+    sideless: tuple[str, ...] = field(default=(), repr=False)  # Labels that mean no stance.
 
     @property
     def labels(self) -> list[str]:
@@ -111,12 +112,15 @@ class Readout:
             return EMPTY_TEXT
         return EMPTY_TARGET if self.needs_target and not target.strip() else OK
 
-    def probabilities(self, log_probs: np.ndarray) -> np.ndarray:  # -> [N, labels]
+    def scores(self, log_probs: np.ndarray) -> np.ndarray:  # -> [N, labels]
         scores = np.full((log_probs.shape[1], len(self.sources)), -np.inf)
         for column, sources in enumerate(self.sources.values()):
             for pass_index, output in sources:
                 scores[:, column] = np.maximum(scores[:, column], log_probs[pass_index, :, output])
-        return scipy.special.softmax(scores + self.bias, axis=1)
+        return scores
+
+    def probabilities(self, log_probs: np.ndarray) -> np.ndarray:  # -> [N, labels]
+        return scipy.special.softmax(self.scores(log_probs) + self.bias, axis=1)
 
     def decide(self, probabilities: np.ndarray) -> list[str]:
         """The likeliest labels. A tie goes by the alphabet, so that their order decides nothing."""

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from stance_jax.labels import mapping, nli
-from stance_jax.labels.meanings import by_label, groups_of, groups_of_numbers
+from stance_jax.labels.meanings import by_label, group_of, groups_of, groups_of_numbers
 from stance_jax.labels.name_vectors import NameVectors
 from stance_jax.labels.readout import Readout
 from stance_jax.labels.space import LabelSpace
@@ -49,7 +49,8 @@ def _for_nli(space: LabelSpace, labels: list[str], request: LabelRequest) -> Rea
             f"Read as a sentence that the text may entail: {', '.join(map(repr, own))}. If it is "
             f'only a name, say what it means with --label_map="{own[0]}=for,...".'
         )
-    return nli.readout(space.label_sets[0], groups, descriptions, nli.hypothesis_for(request))
+    hypothesis = nli.hypothesis_for(space, request)
+    return nli.readout(space.label_sets[0], groups, descriptions, hypothesis)
 
 
 def _trained_labels(space: LabelSpace, meanings_given: Mapping[str, str]) -> Readout | None:
@@ -128,6 +129,15 @@ def _for_run(
     return mapping.readout(space, assigned, "Unseen labels, mapped from the trained ones")
 
 
+def _sideless(
+    space: LabelSpace, labels: Sequence[str], label_map: Mapping[str, str]
+) -> tuple[str, ...]:
+    trained = {label_key(output.label): output.group for output in space.outputs}
+    groups = (group_of(label_map.get(one, one)) or trained.get(label_key(one)) for one in labels)
+    pairs = zip(labels, groups, strict=True)
+    return tuple(label for label, group in pairs if group and group not in (POSITIVE, NEGATIVE))
+
+
 def require_fitting_input(space: LabelSpace, pairs: bool) -> None:
     """An NLI model reads a text with a target or with a second text; a run reads one of them."""
     if pairs and not space.compares_pairs and not space.is_nli:
@@ -149,7 +159,9 @@ def of_dataset(space: LabelSpace, name: str, request: LabelRequest) -> Readout:
         raise StanceError("--dataset gives the labels. Leave out --labels and their meanings.")
     own = Readout.own_labels(space, by_name[name])
     return dataclasses.replace(
-        own, explanation=f"Labels as trained on {name}: {', '.join(own.labels)}."
+        own,
+        explanation=f"Labels as trained on {name}: {', '.join(own.labels)}.",
+        sideless=_sideless(space, own.labels, {}),
     )
 
 
@@ -166,4 +178,9 @@ def resolve(space: LabelSpace, request: LabelRequest, vectors: NameVectors) -> R
         if space.is_nli
         else _for_run(space, labels, request, vectors)
     )
-    return dataclasses.replace(readout, keep_target=not request.pairs, both_orders=request.pairs)
+    return dataclasses.replace(
+        readout,
+        keep_target=not request.pairs,
+        both_orders=request.pairs,
+        sideless=_sideless(space, labels, by_label(request.label_map, labels)),
+    )

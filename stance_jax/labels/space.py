@@ -28,6 +28,7 @@ class LabelSpace:
     template: str
     grouped_labels: bool = False
     group_vectors: bool = False
+    hypothesis: str = ""  # Of an NLI model that was trained on stance: the wording that it learnt.
 
     @functools.cached_property
     def domains(self) -> list[str]:

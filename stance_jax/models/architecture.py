@@ -28,15 +28,17 @@ class Architecture:
     remat: bool = False  # Whether layers are computed again for the gradient, to save memory.
     lora_rank: int = 0
     settings: tuple[tuple[str, Any], ...] = ()  # The task's own keys, for a user's module.
+    lora_layers: int = 0  # How many have an adapter, from the top. 0 for all.
 
     def build(self, rngs: nnx.Rngs) -> nnx.Module:
         return self.module(self, rngs)  # type: ignore[call-arg]
 
     def build_encoder(self, rngs: nnx.Rngs) -> Encoder:
         """As a module's attribute `encoder`, it gets the pretrained weights."""
-        return draws.by_name(
-            self.encoder.encoder(self.dtype, rngs, self.remat, self.lora_rank), draws.BERT
-        )
+        layers = self.encoder.layers
+        adapted = min(self.lora_layers or layers, layers)
+        ranks = (0,) * (layers - adapted) + (self.lora_rank,) * adapted
+        return draws.by_name(self.encoder.encoder(self.dtype, rngs, self.remat, ranks), draws.BERT)
 
     def with_groups(self, columns: Any) -> Any:  # [..., L] -> [..., L]
         """Adds to each label's column, of logits or of weights, that of its group."""

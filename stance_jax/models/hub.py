@@ -78,6 +78,12 @@ def _download(repository: str, revision: str | None, patterns: list[str]) -> Pat
     return Path(folder)
 
 
+def is_pinned(name: str) -> bool:
+    """Whether it names one commit on Hugging Face."""
+    parts = _NAME.fullmatch(name)
+    return bool(parts and re.fullmatch("[0-9a-f]{40}", parts["revision"] or ""))
+
+
 def find(name: str) -> Source:
     """Downloads all but the weights, so that a model can be refused before it costs much."""
     folder = files.on_disk(name)

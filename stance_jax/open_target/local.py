@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from stance_jax.inference import language
 from stance_jax.labels.request import DEFAULT_LABELS
 from stance_jax.loading import open_model
 from stance_jax.model import Model
 from stance_jax.open_target import job, keyphrases
+from stance_jax.runtime.log import log
 from stance_jax.runtime.records import EMPTY_TEXT, Finding, LabelRequest, no_progress
 from stance_jax.tables import Table
 
@@ -68,6 +70,7 @@ class Ranker:
 class LocalFinder:
     def __init__(self, name: str | Path, encoder: str, precision: str | None = None):
         self._model = model = open_model(name, to_classify=True, precision=precision)
+        log.info(f"Model: {model.in_words}.")
         self._identity = model.identity + (precision or "")
         self._encoder, self._ranker = encoder, Ranker(encoder)
         space = model.task.labels
@@ -99,6 +102,7 @@ class LocalFinder:
             given = [keyphrases.listed(row[1]) for row in rows] if len(columns) > 1 else None
             return self.find([row[0] for row in rows], max_words, listing, given)
 
+        language.warn_unless_read(self._model.task.tokenizer, (r[0] for r in table.texts(*columns)))
         settings = [self._identity, self._encoder, max_words, repr(listing)]
         return job.resumable(find, table.texts(*columns), output, settings, table)
 

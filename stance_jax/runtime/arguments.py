@@ -96,3 +96,8 @@ def require_one_of(choices: Sequence[str], **given: str) -> None:
 def require_precision(precision: str | None) -> None:
     if precision is not None:
         require_one_of(("auto", "float32", "bfloat16", "int8"), precision=precision)
+
+
+def require_long(long: str | None) -> None:
+    if long is not None:
+        require_one_of(("cut", "windows"), long=long)

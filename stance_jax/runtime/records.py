@@ -14,6 +14,8 @@ MAX_LABELS = 50
 SAME_SIDE, NLI = "same_side", "nli"
 SAME, DIFFERENT = "same", "different"  # The labels of a pair of texts.
 DEFAULT_MODEL = "FacebookAI/roberta-large-mnli"
+BUILT_IN_MODELS = ("stance-large", "stance-base", "stance-multilingual")
+ROBERTA_NLI = "FacebookAI/roberta-large-mnli"  # For which the wording of plain NLI was chosen.
 PHRASE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MIN_SIMILARITY = 0.5  # Of a phrase to a listed target. Chosen by benchmarks/listed_targets.py.
 OK, EMPTY_TEXT, EMPTY_TARGET = "ok", "empty text", "empty target"
@@ -105,6 +107,7 @@ class Prediction:
     label: str | None
     probabilities: dict[str, float]
     status: str = OK
+    passage: str = ""  # Of a text that was read in windows: the one that decided.
 
 
 class Finding(NamedTuple):

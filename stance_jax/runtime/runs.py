@@ -7,8 +7,10 @@ from typing import Any
 
 from stance_jax.runtime import checkpoint, files
 from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.records import BUILT_IN_MODELS
 
 RUN_FILE = "run.json"
+ADAPTERS = Path(__file__).parent.parent / "adapters"  # Of the built-in models, a folder each.
 EXPORTED = "stance_jax"  # In a folder for transformers: what that cannot hold.
 
 
@@ -31,7 +33,12 @@ class Run:
     @property
     def in_words(self) -> str:
         base = self.manifest.get("base_model")
-        return f"{self.step}, from {base}" if base else str(self.step)
+        name = self.name if self.is_built_in else str(self.step)
+        return f"{name}, from {base}" if base else name
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.step.parent.parent.parent == ADAPTERS
 
     def params(self, like: Mapping[str, Any]) -> checkpoint.Arrays:
         return checkpoint.restore(self.step, self.manifest, "params", like)
@@ -44,6 +51,9 @@ def locate(name: str | Path, or_exported: bool = True) -> Run | None:
         return Run.at(step, str(name))
     if str(name) and or_exported and (steps := checkpoint.steps(folder / EXPORTED)):
         return Run.at(steps[-1], str(name))
+    is_built_in = name in BUILT_IN_MODELS and not (folder / "config.json").exists()
+    if is_built_in and (step := checkpoint.locate(ADAPTERS / str(name))):
+        return Run.at(step, str(name))
     if files.is_bucket(folder) or (folder / RUN_FILE).exists():
         raise StanceError(
             f"{folder} has no checkpoint. Let its training finish or, in a study, "

@@ -19,10 +19,12 @@ def write(
     """Leaves out each weight that equals the base's. Returns how many numbers it has written."""
     theirs = checkpoint.checksums({name: w for name, w in of_base.items() if name in weights})
     ours = checkpoint.checksums(weights)
+    # A folder for transformers has no pooler unless it has a classifier.
+    shared = ("encoder.",) if base == BESIDE else ("encoder.", "pooler.")
     left_out = {
         name: total
         for name, total in theirs.items()
-        if name.startswith("encoder.") and ours[name] == total
+        if name.startswith(shared) and ours[name] == total
     }
     own = {name: weight for name, weight in weights.items() if name not in left_out}
     stored = {**manifest, "left_out": {"base": base, "checksums": left_out}}
@@ -52,7 +54,11 @@ def weights_of(run: Run, architecture: Buildable) -> Params:
         return run.params(like)
     sums, base = run.manifest["left_out"]["checksums"], _base(run)
     theirs = {name: w for name, w in pretrained.load(base).params.items() if name in sums}
-    if not theirs or checkpoint.checksums(theirs) != sums:
+    # A commit's weights never change, and summing them would read every page of the word table.
+    is_same = theirs.keys() == sums.keys() and (
+        base.source.repository or checkpoint.checksums(theirs) == sums
+    )
+    if not is_same:
         raise StanceError(
             f"{run.name} was made for other weights than those now in {base.source.pinned}. Put "
             "those back, or export the run again."

@@ -12,6 +12,7 @@ from stance_jax.tasks.base import Task
 GROUNDING_TASKS = ("target_entity", "sentiment", "vague_text")
 TASKS = {
     "stance": "stance_jax.tasks.stance:StanceTask",
+    "nli_stance": "stance_jax.tasks.nli_stance:NliStanceTask",
     "setfit": "stance_jax.tasks.setfit:SetFitTask",
     **dict.fromkeys(GROUNDING_TASKS, "stance_jax.grounding.tasks.classifier:GroundingTask"),
     "dcf_links": "stance_jax.grounding.tasks.dcf_links:LinkTask",

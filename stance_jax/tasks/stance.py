@@ -50,8 +50,10 @@ class StanceTask(Task):
         "model.fallback_encoder": "",
         "model.experts": True,
         "model.head": Key("label_embeddings", choices=("label_embeddings", "per_dataset")),
+        "model.dropout": True,
         "model.attention_dropout": True,
         "model.lora_rank": Key(0, 0),
+        "model.lora_layers": Key(0, 0),
         "mixture_weight": Key(0.5, 0, 1),  # lambda, Hardalov et al., eq. 7
         "adversary_weight": Key(0.01, 0),  # gamma, eq. 7
         "grouped_labels": False,
@@ -85,7 +87,9 @@ class StanceTask(Task):
             raise StanceError(
                 "task.group_vectors goes with neither SetFit nor task.grouped_labels."
             )
-        if not self.config.model.attention_dropout:
+        if not self.config.model.dropout:
+            encoder = dataclasses.replace(encoder, dropout=0.0)
+        if not (self.config.model.dropout and self.config.model.attention_dropout):
             encoder = dataclasses.replace(encoder, attention_dropout=0.0)
         self.tokenizer, self.base_model = tokenizer, base_model
         self.labels = LabelSpace(
@@ -180,6 +184,7 @@ class StanceTask(Task):
             groups=labels.group_outputs,
             remat=config.train.remat,
             lora_rank=config.model.lora_rank,
+            lora_layers=config.model.lora_layers,
             settings=() if is_ours else own_settings(config),
         )
 

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -16,6 +17,8 @@ from stance_jax.data.packed import Packed
 from stance_jax.models import lora
 from stance_jax.models.dropout import Key, subkey
 from stance_jax.runtime import sharding
+
+Ranks = tuple[int, ...]  # Of each layer's LoRA. Only the lowest layers may have none.
 
 _tanh_gelu = functools.partial(jax.nn.gelu, approximate=True)
 
@@ -54,7 +57,7 @@ class EncoderConfig(abc.ABC):
         return self.positions - self.first_position
 
     @abc.abstractmethod
-    def encoder(self, dtype: str, rngs: nnx.Rngs, remat: bool, rank: int) -> "Encoder": ...
+    def encoder(self, dtype: str, rngs: nnx.Rngs, remat: bool, ranks: Ranks) -> "Encoder": ...
 
     @abc.abstractmethod
     def layer(self, depth: int, dtype: str, rngs: nnx.Rngs, rank: int = 0) -> "Layer":
@@ -127,20 +130,20 @@ def _through(graph: nnx.GraphDef, state: nnx.State, *inputs: Any) -> jax.Array:
     return nnx.merge(graph, state)(*inputs)
 
 
-def _repeating(graphs: Sequence[nnx.GraphDef]) -> tuple[int, int]:
+def _repeating(graphs: Sequence[nnx.GraphDef], first: int) -> tuple[int, int]:
     """From which layer on, and with what period, the stack repeats itself."""
-    options = ((start, period) for period in range(1, len(graphs) + 1) for start in (0, 1))
-    return next((s, p) for s, p in options if graphs[s:-p] == graphs[s + p :])
+    options = itertools.product(range(1, len(graphs) + 1), (first, first + 1))
+    return next((s, p) for p, s in options if graphs[s:-p] == graphs[s + p :])
 
 
 class Encoder(nnx.Module):
     def __init__(
-        self, config: EncoderConfig, dtype: str, rngs: nnx.Rngs, remat: bool = False, rank: int = 0
+        self, config: EncoderConfig, dtype: str, rngs: nnx.Rngs, remat: bool, ranks: Ranks
     ):
-        self.config, self.remat, self.rank = config, remat, rank
+        self.config, self.remat, self.unadapted = config, remat, ranks.count(0)
         # Looked up in float32, so that the table is never cast whole.
         self.words = nnx.Embed(config.vocabulary, config.width, rngs=rngs)
-        self.layers = nnx.List(config.layer(i, dtype, rngs, rank) for i in range(config.layers))
+        self.layers = nnx.List(config.layer(i, dtype, rngs, rank) for i, rank in enumerate(ranks))
 
     def embed(self, words: jax.Array, packed: Packed, key: Key) -> jax.Array:  # [R, T, D]
         """The first layer's input, from the word table's rows."""
@@ -181,9 +184,9 @@ class Encoder(nnx.Module):
     def _below_last(self, packed: Packed, key: Key) -> jax.Array:
         words = self.words(packed.ids) if packed.embeds is None else packed.embeds
         x = self.embed(sharding.whole_width(words), packed, subkey(key, 1))
-        if self.rank and key is not None and self.config.layers > 1:
-            return self._scanned(x, packed, key)
         for depth in range(self.config.layers - 1):
+            if depth == self.unadapted and key is not None:
+                return self._scanned(x, packed, key)
             x = self._layer(depth, x, packed, subkey(key, 2 + depth))
         return x
 
@@ -196,7 +199,7 @@ class Encoder(nnx.Module):
         return (jax.checkpoint(layer) if self.remat else layer)(*inputs)
 
     def _scanned(self, x: jax.Array, packed: Packed, key: jax.Array) -> jax.Array:
-        """The same layers as a loop, since LoRA's memory is nearly all activations.
+        """The adapted layers as a loop, since LoRA's memory is nearly all activations.
 
         Unrolled, the compiler is free to recompute every layer's at once, and on a CPU it does.
         """
@@ -219,7 +222,7 @@ class Encoder(nnx.Module):
 
             return jax.checkpoint(layer, policy=policy)(x, other)
 
-        start, period = _repeating(graphs)
+        start, period = _repeating(graphs, self.unadapted)
         stop = len(graphs) - (len(graphs) - start) % period
         places = [range(start + i, stop, period) for i in range(period)]
 
@@ -228,7 +231,7 @@ class Encoder(nnx.Module):
                 x = through(depths, x, inputs[0], other)
             return x, None
 
-        for depth in range(start):
+        for depth in range(self.unadapted, start):
             x = through(range(depth, depth + 1), x, 0, others[depth])
         stacked = [
             jax.tree.map(lambda *weights: jnp.stack(weights), *(others[i] for i in depths))

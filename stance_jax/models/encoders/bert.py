@@ -11,15 +11,22 @@ from stance_jax.data.packed import Packed
 from stance_jax.models import lora
 from stance_jax.models.dropout import Key, dropout, subkey
 from stance_jax.models.encoders.attention import SelfAttention
-from stance_jax.models.encoders.base import ACTIVATIONS, Encoder, EncoderConfig, Layer, Pooler
+from stance_jax.models.encoders.base import (
+    ACTIVATIONS,
+    Encoder,
+    EncoderConfig,
+    Layer,
+    Pooler,
+    Ranks,
+)
 
 
 @dataclass(frozen=True)
 class BertConfig(EncoderConfig):
     rows = Rows()
 
-    def encoder(self, dtype: str, rngs: nnx.Rngs, remat: bool, rank: int) -> Encoder:
-        return Bert(self, dtype, rngs, remat, rank)
+    def encoder(self, dtype: str, rngs: nnx.Rngs, remat: bool, ranks: Ranks) -> Encoder:
+        return Bert(self, dtype, rngs, remat, ranks)
 
     def layer(self, depth: int, dtype: str, rngs: nnx.Rngs, rank: int = 0) -> Layer:
         return BertLayer(self, SelfAttention(self, dtype, rngs, rank), dtype, rngs, rank)
@@ -48,8 +55,8 @@ class BertLayer(Layer):
 
 
 class Bert(Encoder):
-    def __init__(self, config: BertConfig, dtype: str, rngs: nnx.Rngs, remat: bool, rank: int):
-        super().__init__(config, dtype, rngs, remat, rank)
+    def __init__(self, config: BertConfig, dtype: str, rngs: nnx.Rngs, remat: bool, ranks: Ranks):
+        super().__init__(config, dtype, rngs, remat, ranks)
         self.positions = nnx.Embed(config.positions, config.width, rngs=rngs)
         self.types = nnx.Embed(config.token_types, config.width, rngs=rngs)
         self.norm = config.norm(dtype, rngs)

@@ -15,7 +15,14 @@ from flax import nnx
 from stance_jax.data.packed import Packed
 from stance_jax.models.dropout import Key, dropout, subkey
 from stance_jax.models.encoders.attention import MASKED, SelfAttention, dot_scores, same_example
-from stance_jax.models.encoders.base import ACTIVATIONS, Encoder, EncoderConfig, Layer, Pooler
+from stance_jax.models.encoders.base import (
+    ACTIVATIONS,
+    Encoder,
+    EncoderConfig,
+    Layer,
+    Pooler,
+    Ranks,
+)
 from stance_jax.models.encoders.bert import BertLayer
 
 
@@ -29,8 +36,8 @@ class DebertaConfig(EncoderConfig):
 
     rows = EncoderConfig.rows._replace(break_even=600)
 
-    def encoder(self, dtype: str, rngs: nnx.Rngs, remat: bool, rank: int) -> Encoder:
-        return Deberta(self, dtype, rngs, remat, rank)
+    def encoder(self, dtype: str, rngs: nnx.Rngs, remat: bool, ranks: Ranks) -> Encoder:
+        return Deberta(self, dtype, rngs, remat, ranks)
 
     def layer(self, depth: int, dtype: str, rngs: nnx.Rngs, rank: int = 0) -> Layer:
         kind = ConvolvedLayer if self.convolution and depth == 0 else BertLayer
@@ -152,8 +159,10 @@ class ConvolvedLayer(BertLayer):
 class Deberta(Encoder):
     config: DebertaConfig
 
-    def __init__(self, config: DebertaConfig, dtype: str, rngs: nnx.Rngs, remat: bool, rank: int):
-        super().__init__(config, dtype, rngs, remat, rank)
+    def __init__(
+        self, config: DebertaConfig, dtype: str, rngs: nnx.Rngs, remat: bool, ranks: Ranks
+    ):
+        super().__init__(config, dtype, rngs, remat, ranks)
         self.norm = config.norm(dtype, rngs)
         self.positions = nnx.Embed(2 * config.buckets, config.width, rngs=rngs)
         self.positions_norm = config.norm(dtype, rngs)

@@ -13,7 +13,14 @@ from stance_jax.data.packed import Packed
 from stance_jax.models import lora
 from stance_jax.models.dropout import Key, dropout, subkey
 from stance_jax.models.encoders.attention import SelfAttention, dot_scores, same_example
-from stance_jax.models.encoders.base import ACTIVATIONS, Encoder, EncoderConfig, Layer, Pooler
+from stance_jax.models.encoders.base import (
+    ACTIVATIONS,
+    Encoder,
+    EncoderConfig,
+    Layer,
+    Pooler,
+    Ranks,
+)
 
 _QUERIES_AT_ONCE = 1024  # All the scores of 8,192 tokens would take 3 GB.
 
@@ -31,8 +38,8 @@ class ModernBertConfig(EncoderConfig):
     pooling: str  # cls or mean
     pooler_activation: str
 
-    def encoder(self, dtype: str, rngs: nnx.Rngs, remat: bool, rank: int) -> Encoder:
-        return ModernBert(self, dtype, rngs, remat, rank)
+    def encoder(self, dtype: str, rngs: nnx.Rngs, remat: bool, ranks: Ranks) -> Encoder:
+        return ModernBert(self, dtype, rngs, remat, ranks)
 
     def layer(self, depth: int, dtype: str, rngs: nnx.Rngs, rank: int = 0) -> Layer:
         return ModernLayer(self, depth, dtype, rngs, rank)
@@ -161,9 +168,9 @@ class ModernBert(Encoder):
     config: ModernBertConfig
 
     def __init__(
-        self, config: ModernBertConfig, dtype: str, rngs: nnx.Rngs, remat: bool, rank: int
+        self, config: ModernBertConfig, dtype: str, rngs: nnx.Rngs, remat: bool, ranks: Ranks
     ):
-        super().__init__(config, dtype, rngs, remat, rank)
+        super().__init__(config, dtype, rngs, remat, ranks)
         # No norm interrupts the sum over the layers, so that sum stays in float32.
         self.norm = config.norm("float32", rngs, bias=False)
         self.final_norm = config.norm(dtype, rngs, bias=False)

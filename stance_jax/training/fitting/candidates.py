@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.special
@@ -15,6 +15,8 @@ from stance_jax.labels.readout import Readout
 from stance_jax.labels.wording import fill
 from stance_jax.model import Model
 from stance_jax.models import forward, params
+from stance_jax.models.architecture import Architecture
+from stance_jax.models.encoders.bert import BertConfig
 from stance_jax.models.mole import Mole
 from stance_jax.runtime.log import progress
 from stance_jax.runtime.records import (
@@ -32,7 +34,15 @@ from stance_jax.training.fitting.labelled import Labelled, cross_predict
 from stance_jax.training.fitting.probe import Head
 
 DATASET = "table"
-_BATCH_SIZE, _EPOCHS, _LEARNING_RATE = 8, 3, 1e-5
+_BATCH_SIZE = 8
+_WHOLE = {"train.epochs": 3, "train.learning_rate": 1e-5}
+_BY_LORA = {
+    "train.epochs": 2,
+    "train.learning_rate": 3e-4,
+    "train.freeze": "pooler",
+    "model.dropout": False,
+}
+_RANK = 8
 
 
 class Learnt(NamedTuple):
@@ -46,10 +56,25 @@ class Learnt(NamedTuple):
     weights: params.Params
 
 
+def _has_adapter(architecture: Architecture) -> bool:
+    """One that `fit` can go on training."""
+    return bool(architecture.lora_rank) and architecture.module is Mole and not architecture.domains
+
+
+def _tuning(architecture: Architecture) -> dict[str, Any]:
+    if _has_adapter(architecture):
+        rank, layers = architecture.lora_rank, architecture.lora_layers
+    elif isinstance(architecture.encoder, BertConfig):  # As it always was, so that results repeat.
+        return _WHOLE
+    else:
+        rank, layers = _RANK, -(-architecture.encoder.layers // 2)
+    return _BY_LORA | {"model.lora_rank": rank, "model.lora_layers": layers}
+
+
 def _recipe(base: Model, asked: LabelRequest, seed: int) -> ConfigDict:
     template = base.task.labels.template
     if base.task.labels.is_nli or not template:
-        template = nli.hypothesis_for(asked).template
+        template = nli.hypothesis_for(base.task.labels, asked).template
     recipe = config_lib.plain_classifier()
     recipe.update_from_flattened_dict(
         {
@@ -60,8 +85,7 @@ def _recipe(base: Model, asked: LabelRequest, seed: int) -> ConfigDict:
             "data.max_length": base.task.max_length,
             "data.tf_data": False,  # A few hundred rows are not worth TensorFlow's start-up.
             "train.batch_size": _BATCH_SIZE,
-            "train.epochs": _EPOCHS,
-            "train.learning_rate": _LEARNING_RATE,
+            **_tuning(base.task.architecture),
         }
     )
     return recipe
@@ -83,7 +107,9 @@ class Candidates:
         )
 
         source = base.task
-        encoder, body = params.global_branch(source.architecture, base.params)
+        encoder, body = source.architecture.encoder, base.params
+        if not _has_adapter(source.architecture):
+            encoder, body = params.global_branch(source.architecture, body)
         self.task = StanceTask(
             self.recipe, [self._label_set], encoder, source.tokenizer, source.base_model
         )
@@ -100,8 +126,9 @@ class Candidates:
 
     def fine_tuning_seconds(self, folds: int) -> float:
         """Between them, the folds read each row `folds` - 1 times an epoch."""
-        steps = (folds - 1) * _EPOCHS * -(-len(self._tokens.lengths) // _BATCH_SIZE)
-        tokens = (folds - 1) * _EPOCHS * len(self._tokens.ids)
+        passes = (folds - 1) * self.recipe.train.epochs
+        steps = passes * -(-len(self._tokens.lengths) // _BATCH_SIZE)
+        tokens = passes * len(self._tokens.ids)
         return cost.training_seconds(self.task.architecture, tokens, steps)
 
     @property
@@ -133,22 +160,21 @@ class Candidates:
         readout = Readout.own_labels(self.task.labels, self._label_set)
         readout = dataclasses.replace(readout, keep_target=not pairs, both_orders=pairs)
         mean: params.Params = {}
+        program = step.Program.of(self.task)
 
         def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
             # From the fitted head, so that early steps do not bend the encoder to a random one.
-            state = step.start_state(
-                self._weights(self._fitted_head(train)), step.Program.of(self.task)
-            )
+            state = step.start_state(self._weights(self._fitted_head(train)), program)
             examples = self._both_orders([self._data.examples[i] for i in train])
             self.task.use([Dataset(self._label_set, examples)])
             weights = loop.Loop(self.task).run(state).params
-            for name, weight in weights.items():
+            for name, weight in program.optimizer.trained(weights).items():
                 mean[name] = mean.get(name, 0) + np.asarray(weight) / len(np.unique(folds))
             inputs = inputs_of(self._data.examples[i] for i in test)
             scores, _ = readout.start(Model(self.task, weights).scorer, *inputs)()
             return scipy.special.log_softmax(scores[0], axis=1)
 
-        return Learnt(cross_predict(folds, predict), mean)
+        return Learnt(cross_predict(folds, predict), self._body | mean)
 
     def _both_orders(self, examples: list[Example]) -> list[Example]:
         swapped = (one._replace(text=one.target, target=one.text) for one in examples)

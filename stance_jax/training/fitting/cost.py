@@ -12,6 +12,7 @@ _SHARE_OF_PEAK = 0.6
 _COMPILE_SECONDS_PER_LAYER = 0.25
 _HEAD_SECONDS_PER_NUMBER = 3e-5
 _STEP_COST = 4  # A training step over a forward pass, with its padding and dropout.
+_LORA_PADDING, _LORA_COMPILE_SECONDS = 1.3, 30
 _FLOPS_PER_UPDATED_WEIGHT = 600  # Adam is bound by memory; this is the same time in arithmetic.
 
 
@@ -44,6 +45,10 @@ def head_seconds(architecture: Architecture, rows: int) -> float:
 
 def training_seconds(architecture: Architecture, tokens: int, steps: int) -> float:
     config = architecture.encoder
+    if architecture.lora_rank:  # The way back is as long as the way there, and ends sooner.
+        adapted = (architecture.lora_layers or config.layers) / config.layers
+        cost = _LORA_PADDING * (1 + adapted)
+        return cost * forward_seconds(architecture, tokens) + _LORA_COMPILE_SECONDS
     weights = _layer_weights(architecture) + config.vocabulary * config.width
     updates = steps * weights * _FLOPS_PER_UPDATED_WEIGHT / _flops_per_second(architecture.dtype)
     compiling = 20 * _COMPILE_SECONDS_PER_LAYER * config.layers

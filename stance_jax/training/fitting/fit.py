@@ -14,11 +14,13 @@ from stance_jax.labels import meanings, request
 from stance_jax.labels.fitted import Fitted
 from stance_jax.labels.readout import Readout
 from stance_jax.model import Model
+from stance_jax.models import hub, pretrained
 from stance_jax.runtime import checkpoint, files, metrics, sharding
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import LabelRequest, row_key, text_key
 from stance_jax.tables.columns import Columns
+from stance_jax.tasks import partial
 from stance_jax.training import run_folder
 from stance_jax.training.fitting import cost, labelled
 from stance_jax.training.fitting.candidates import Candidates, Learnt
@@ -114,9 +116,14 @@ def _write_out_of_fold(
 def _save(folder: Path, manifest: dict[str, Any], fitted: Fitted, weights: Any) -> None:
     if (folder / checkpoint.BEST).exists():  # Of an attempt that was killed before its summary.
         shutil.rmtree(folder / checkpoint.BEST)
+    manifest = manifest | {"fitted": dataclasses.asdict(fitted)}
+    placed, name = sharding.REPLICATED.place_state(weights), manifest["base_model"]
+    if manifest["config"]["model"]["lora_rank"] and hub.is_pinned(name):  # A folder could move.
+        of_base = pretrained.load(pretrained.describe(name)).params
+        partial.write(folder / checkpoint.BEST, manifest, placed, name, of_base)
+        return
     with checkpoint.Writer(folder / checkpoint.BEST, keep=1) as writer:
-        placed = sharding.REPLICATED.place_state(weights)
-        writer.save(0, manifest | {"fitted": dataclasses.asdict(fitted)}, params=placed)
+        writer.save(0, manifest, params=placed)
 
 
 def _choose_and_save(

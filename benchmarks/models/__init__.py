@@ -1,0 +1,1 @@
+"""Scores, calibrates and releases the built-in models."""

@@ -1,0 +1,57 @@
+"""Scores systems on the held-out suite, and prints a table. systems.py says how to write one.
+
+python -m benchmarks.models --manual_dir=raw --split=dev --systems=stance-base,start:stance-base
+python -m benchmarks.models --manual_dir=raw --systems="runs/base*0.8" --release=stance-base
+"""
+
+import shutil
+from pathlib import Path
+
+from absl import app, flags
+
+from benchmarks.models import suite, systems
+from benchmarks.models.results import Results
+from stance_jax.data.store import DataStore
+from stance_jax.inference import exporting
+from stance_jax.runtime import runs
+from stance_jax.runtime.records import BUILT_IN_MODELS
+
+_SYSTEMS = flags.DEFINE_list("systems", None, "The first is compared with the rest.", required=True)
+_SPLIT = flags.DEFINE_enum("split", "dev", list(suite.ROWS), "Choose on dev.")
+_SETS = flags.DEFINE_list("sets", list(suite.ENGLISH), "Or cic_es,cstance; or probes.")
+_RESULTS = flags.DEFINE_string("results", "runs/models.json", "Keeps each row's scores.")
+_RELEASE = flags.DEFINE_enum("release", None, BUILT_IN_MODELS, "Make the first system this model.")
+_DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")
+_MANUAL_DIR = flags.DEFINE_string("manual_dir", "", "Raw files.")
+
+
+def release(system: str, temperature: float, folder: Path) -> None:
+    """The temperature goes into the head, so whatever reads the model is calibrated."""
+    model = systems.opened(system)
+    for name in "labels.kernel", "labels.bias":
+        model.params[name] = model.params[name] / temperature
+    model.task.config.data.update(dir="", manual_dir="")
+    model.task.dataset_names = []  # Or `evaluate` would score it on what it has learnt from.
+    shutil.rmtree(folder, ignore_errors=True)
+    exporting.write_adapter(model, folder)
+
+
+def main(_: list[str]) -> None:
+    listed, names = _SYSTEMS.value, _SETS.value
+    if _RELEASE.value and (_SPLIT.value != "dev" or "*" not in listed[0]):
+        raise app.UsageError("A release is of RUN*SCALE, and is calibrated with --split=dev.")
+    rows = suite.Suite(DataStore(_DATA_DIR.value, _MANUAL_DIR.value), _SPLIT.value)
+    results = Results(Path(_RESULTS.value), rows)
+    header, *lines = (
+        results.probes(listed) if names == ["probes"] else results.scores(listed, names)
+    )
+    for cells in header, ["---", *["---:"] * (len(header) - 1)], *lines:
+        print(f"| {' | '.join(cells)} |")
+    if _RELEASE.value:
+        temperature = results.temperature(listed[0], names)
+        print(f"Temperature: {temperature:.2f}")
+        release(listed[0], temperature, runs.ADAPTERS / _RELEASE.value)
+
+
+if __name__ == "__main__":
+    app.run(main)

@@ -1,0 +1,111 @@
+"""Each system's stored scores of each row, and the figures that follow from them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import filelock
+import numpy as np
+import scipy.optimize
+import scipy.special
+
+from benchmarks.models import systems
+from benchmarks.models.suite import AS_DEMOCRAT, AS_REPUBLICAN, FAVOR, NONE, OFF_TOPIC, Suite
+from stance_jax.estimates import comparing
+from stance_jax.runtime import files, metrics
+
+_BINS = 10
+
+
+def calibration_error(confidence: np.ndarray, is_right: np.ndarray) -> float:
+    """The expected one, over bins of equal width."""
+    bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int)
+    return float(np.abs(np.bincount(bins, confidence - is_right)).sum() / len(bins))
+
+
+class Results:
+    def __init__(self, path: Path, suite: Suite):
+        self._path, self.suite = path, suite
+
+    def _stored(self) -> dict:
+        return files.read_json(self._path) if self._path.exists() else {}
+
+    def log_probs(self, system: str, name: str) -> np.ndarray:
+        """Computed once, so that test rows are scored once and a killed command goes on."""
+        key, rows = f"{self.suite.split} {system} {name}", self.suite.rows(name)
+        digest = files.json_digest(rows)[:12]
+        if self._stored().get(key, {}).get("rows") != digest:
+            hundredths = np.rint(-100 * systems.log_probs(system, self.suite, name)).astype(int)
+            found = {"rows": digest, "surprise": " ".join(map(str, hundredths.ravel()))}
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(self._path.with_suffix(".lock")):
+                files.write_json(self._path, self._stored() | {key: found})
+        return (
+            np.array(self._stored()[key]["surprise"].split(), float).reshape(len(rows), -1) / -100
+        )
+
+    def gold(self, name: str) -> list[str]:
+        return [example.label for example in self.suite.rows(name)]
+
+    def predicted(self, system: str, name: str) -> np.ndarray:
+        return np.array(self.suite.labels(name))[self.log_probs(system, name).argmax(1)]
+
+    def macro_f1(self, system: str, name: str) -> float:
+        both = self.gold(name), self.predicted(system, name).tolist()
+        return float(metrics.macro_f1(metrics.confusion(*both, self.suite.labels(name))))
+
+    def calibration_error(self, system: str, names: Sequence[str]) -> float:
+        confidence = [np.exp(self.log_probs(system, name).max(1)) for name in names]
+        is_right = [self.predicted(system, name) == self.gold(name) for name in names]
+        return calibration_error(np.concatenate(confidence), np.concatenate(is_right))
+
+    def temperature(self, system: str, names: Sequence[str]) -> float:
+        """The one under which the gold labels are likeliest."""
+        parts = [
+            (
+                self.log_probs(system, name),
+                list(map(self.suite.labels(name).index, self.gold(name))),
+            )
+            for name in names
+        ]
+
+        def surprise(temperature: float) -> float:
+            tempered = ((scipy.special.log_softmax(s / temperature, axis=1), g) for s, g in parts)
+            return -sum(scores[np.arange(len(gold)), gold].sum() for scores, gold in tempered)
+
+        return float(scipy.optimize.minimize_scalar(surprise, bounds=(0.2, 10)).x)
+
+    def scores(self, listed: Sequence[str], names: Sequence[str]) -> Iterator[list[str]]:
+        """A table. Each later system has the first one's lead over it, with a paired interval."""
+        yield ["system", *names, "mean", "calibration error", "the first's lead"]
+        for system in listed:
+            f1 = [self.macro_f1(system, name) for name in names]
+            cells = [f"{score:.1f}" for score in [*f1, np.mean(f1)]]
+            error = self.calibration_error(system, names)
+            yield [system, *cells, f"{error:.3f}", self._lead(listed[0], system, names)]
+
+    def _lead(self, first: str, other: str, names: Sequence[str]) -> str:
+        if first == other:
+            return ""
+        groups = {
+            name: Counter(
+                zip(
+                    self.gold(name), *(self.predicted(s, name) for s in (other, first)), strict=True
+                )
+            )
+            for name in names
+        }
+        return "{difference:+.1f} ({low:+.1f} to {high:+.1f})".format(
+            **comparing.paired_test(groups)
+        )
+
+    def probes(self, listed: Sequence[str]) -> Iterator[list[str]]:
+        yield ["system", "off-topic: none", "another name: another label", "favor: as D, as R"]
+        for system in listed:
+            left, right = (self.predicted(system, name) for name in (AS_DEMOCRAT, AS_REPUBLICAN))
+            yield [
+                system,
+                f"{np.mean(self.predicted(system, OFF_TOPIC) == NONE):.1%}",
+                f"{np.mean(left != right):.1%}",
+                f"{np.mean(left == FAVOR):.1%}, {np.mean(right == FAVOR):.1%}",
+            ]

@@ -1,0 +1,74 @@
+"""The held-out rows. No built-in model has learnt from any of these datasets."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from stance_jax.data import mix, people
+from stance_jax.data.store import DataStore
+from stance_jax.labels.request import DEFAULT_LABELS
+from stance_jax.runtime.records import NEGATIVE, POSITIVE, Example, text_key
+
+ENGLISH = ("semeval2016t6", "mtsd", "wtwt", "argmin", "covid19", "motn")
+OTHER_LANGUAGES = ("cic_es", "cstance")
+OFF_TOPIC, AS_DEMOCRAT, AS_REPUBLICAN = PROBES = ("off_topic", "as_democrat", "as_republican")
+ROWS = {"dev": 300, "test": 400}
+FAVOR, AGAINST, NONE = DEFAULT_LABELS
+
+_UNRELATED = ("semeval2016t6", "wtwt", "argmin", "covid19")  # Each to the others.
+_RIVALS = (
+    ("Joe Biden", "Donald Trump"),
+    ("Kamala Harris", "Nikki Haley"),
+    ("Bernie Sanders", "Ted Cruz"),
+    ("Barack Obama", "Mitt Romney"),
+)
+
+
+@dataclass(frozen=True)
+class Suite:
+    store: DataStore
+    split: str
+
+    @functools.cache  # noqa: B019 (there is one suite a process)
+    def _shuffled(self, name: str, split: str) -> list[Example]:
+        """With all that takes no side as one label, such as wtwt's comment and unrelated."""
+        (choice,) = self.store.prepare(name)
+        sides, groups = {POSITIVE: FAVOR, NEGATIVE: AGAINST}, choice.spec.labels
+        examples = self.store.read(choice, split)
+        order = np.random.default_rng(0).permutation(len(examples))
+        return [
+            examples[i]._replace(label=sides.get(groups[examples[i].label], NONE)) for i in order
+        ]
+
+    def rows(self, name: str) -> list[Example]:
+        count = ROWS[self.split]
+        if name == OFF_TOPIC:
+            groups = [self._shuffled(one, self.split) for one in _UNRELATED]
+            drawn = mix.off_topic(groups, count, np.random.default_rng(0))
+            return [example._replace(label=NONE) for example in drawn][: count // 2]
+        if name in PROBES:
+            return [pair[name == AS_REPUBLICAN] for pair in self._renamed()][: count // 2]
+        return self._shuffled(name, self.split)[:count]
+
+    def labels(self, name: str) -> list[str]:
+        present = {example.label for example in self.rows(name)}
+        return [label for label in DEFAULT_LABELS if name in PROBES or label in present]
+
+    def to_fit_on(self, name: str, count: int) -> list[Example]:
+        """The split's other rows come first: a user's labelled rows have their table's targets."""
+        scored = {text_key(example.text) for example in self.rows(name)}
+        pool = [*self._shuffled(name, self.split), *self._shuffled(name, "train")]
+        return [example for example in pool if text_key(example.text) not in scored][:count]
+
+    def _renamed(self) -> list[tuple[Example, ...]]:
+        """Posts that name their target, each as if about a Democrat and about a Republican."""
+        pools = (self._shuffled(name, self.split) for name in ("mtsd", "motn", "semeval2016t6"))
+        examples = [example for pool in pools for example in pool]
+        found = []
+        for i in np.random.default_rng(0).permutation(len(examples)):
+            example, rivals = examples[i], _RIVALS[i % len(_RIVALS)]
+            others = [name for name in rivals if name != example.target]
+            if all(people.can_rename(example, name) for name in others):
+                found.append(tuple(people.renamed(example, name) for name in rivals))
+        return found

@@ -1,0 +1,80 @@
+"""What is scored. Each gives [rows, labels] log-probabilities.
+
+| written | is |
+| --- | --- |
+| `MODEL` | anything that `--model` takes, with its defaults |
+| `RUN*0.7` | a run whose adapter is scaled, which averages it with its start |
+| `start:MODEL` | the NLI model under that adapter, with the same hypothesis |
+| `pipeline:MODEL` | the rule of transformers' zero-shot pipeline: a pass a label |
+| `fit:MODEL` | after `fit`, with its defaults, on 200 other rows of each set |
+"""
+
+import functools
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.special
+
+import stance_jax
+from benchmarks.models.suite import AGAINST, FAVOR, NONE, Suite
+from stance_jax import tables
+from stance_jax.loading import open_model
+from stance_jax.model import Model
+from stance_jax.runtime import runs
+from stance_jax.runtime.records import POSITIVE, Example, inputs_of
+
+LONGEST = 512  # A run is trained on short rows, and released for all that its encoder can read.
+_FITTED_ROWS = 200
+_PHRASES = {FAVOR: "in favor of", AGAINST: "against", NONE: "neutral about"}
+
+
+@functools.lru_cache(1)
+def opened(system: str) -> Model:
+    name, _, scale = system.partition("*")
+    model = open_model(name, LONGEST if scale else 0)
+    for key in filter(lambda key: scale and key.endswith(".lora_b"), model.params):
+        model.params[key] = model.params[key] * float(scale)
+    return model
+
+
+def _predicted(model: Model, rows: list[Example], labels: list[str], **options: Any) -> np.ndarray:
+    predictions = model.predict(*inputs_of(rows), labels, **options)
+    # An empty text gets no prediction, which is scored as an even guess.
+    return np.log([[one.probabilities.get(label, 1.0) for label in labels] for one in predictions])
+
+
+def _logits(module: Any, packed: Any) -> Any:
+    return module(packed).logits[0]
+
+
+def _as_pipeline(model: Model, rows: list[Example], labels: list[str]) -> np.ndarray:
+    texts = [row.text for row in rows for _ in labels]
+    seconds = [f"The author is {_PHRASES[label]} {row.target}." for row in rows for label in labels]
+    logits = model.placed.start(_logits, model.task.encode(texts, seconds, keep_target=True))()
+    return logits[:, model.task.labels.label_sets[0].groups.index(POSITIVE)].reshape(len(rows), -1)
+
+
+def _fitted(start: str, suite: Suite, name: str) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as folder:
+        table, run = Path(folder, "labelled.csv"), Path(folder, "run")
+        tables.write_rows(table, Example._fields, suite.to_fit_on(name, _FITTED_ROWS))
+        stance_jax.fit(table, run, model=start)
+        return _predicted(open_model(run), suite.rows(name), suite.labels(name))
+
+
+def log_probs(system: str, suite: Suite, name: str) -> np.ndarray:
+    kind, _, model = system.rpartition(":")
+    rows, labels = suite.rows(name), suite.labels(name)
+    if kind == "start":
+        manifest = runs.require(model, "traced to its start").manifest
+        hypothesis = manifest["config"]["task"]["hypothesis"]
+        scores = _predicted(opened(manifest["base_model"]), rows, labels, hypothesis=hypothesis)
+    elif kind == "pipeline":
+        scores = _as_pipeline(opened(model), rows, labels)
+    elif kind == "fit":
+        scores = _fitted(model, suite, name)
+    else:
+        scores = _predicted(opened(system), rows, labels)
+    return scipy.special.log_softmax(scores, axis=1)
