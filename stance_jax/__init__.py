@@ -12,8 +12,10 @@ from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.records import Dataset, Example, LabelSet, Prediction
 
 if TYPE_CHECKING:
+    from stance_jax.api.coding import agree, sample
+    from stance_jax.api.estimating import regress, report, score, shares
     from stance_jax.api.labelling import discover, fit, predict
-    from stance_jax.api.measuring import compare, entities, ratings, score, shares, sheets
+    from stance_jax.api.measuring import compare, entities, ratings, sheets
     from stance_jax.api.models import average, evaluate, export, load
     from stance_jax.api.running import check, prepare, study, sweep, train
     from stance_jax.config import get_config
@@ -24,14 +26,16 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Dataset", "Example", "LabelSet", "Model", "Outputs", "Prediction", "StanceError", "StanceTask",
-    "Task", "average", "check", "compare", "discover", "entities", "evaluate", "export", "fit",
-    "get_config", "load", "predict", "prepare", "ratings", "score", "shares", "sheets", "study",
-    "sweep", "train",
+    "Task", "agree", "average", "check", "compare", "discover", "entities", "evaluate", "export",
+    "fit", "get_config", "load", "predict", "prepare", "ratings", "regress", "report", "sample",
+    "score", "shares", "sheets", "study", "sweep", "train",
 ]  # fmt: skip
 
 _HOMES = {
+    "api.coding": ("agree", "sample"),
+    "api.estimating": ("regress", "report", "score", "shares"),
     "api.labelling": ("discover", "fit", "predict"),
-    "api.measuring": ("compare", "entities", "ratings", "score", "shares", "sheets"),
+    "api.measuring": ("compare", "entities", "ratings", "sheets"),
     "api.models": ("average", "evaluate", "export", "load"),
     "api.running": ("check", "prepare", "study", "sweep", "train"),
     "config": ("get_config",),

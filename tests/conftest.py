@@ -107,6 +107,11 @@ def second_manual_dir(tmp_path_factory):
     return _unpacked("open-target-and-grounding.tar.xz", tmp_path_factory)
 
 
+@pytest.fixture(scope="session")
+def more_manual_dir(tmp_path_factory):
+    return _unpacked("more-stance.tar.xz", tmp_path_factory)
+
+
 @pytest.fixture
 def llm(monkeypatch):
     """A chat server on loopback. Set its `answer` to a function of the request."""

@@ -32,6 +32,7 @@ _DEVICE = flags.DEFINE_enum(
 _SIZES = flags.DEFINE_enum("sizes", None, ["cpu", "gpu"], "Another device's works, to rehearse.")
 _WORKS = flags.DEFINE_list("works", [], f"Some of: {', '.join(workloads.SIZES['gpu'])}.")
 _PEERS = flags.DEFINE_list("peers", [], "Only these peers, such as eager,compiled.")
+_PEERS_PYTHON = flags.DEFINE_string("peers_python", "", "Another environment's, for the peers.")
 _REPEATS = flags.DEFINE_integer(
     "repeats",
     None,
@@ -95,6 +96,7 @@ def _prepared(name: str, size: Size, scratch: Path) -> tuple[Work, dict[str, Any
     job = vars(work) | {
         "device": _DEVICE.value,
         "repeats": _REPEATS.value or (1 if is_long else 3),
+        "peers_python": _PEERS_PYTHON.value,
         "data_dir": _DATA_DIR.value,
         "manual_dir": _MANUAL_DIR.value,
     }

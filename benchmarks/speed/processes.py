@@ -81,7 +81,7 @@ def _running(command: list[Any], **options: Any) -> Iterator[subprocess.Popen]:
         process.wait()
 
 
-def _finish(arguments: list[Any], device: str, cache: Path) -> _Finished:
+def _finish(arguments: list[Any], device: str, cache: Path, python: str = "") -> _Finished:
     environment = os.environ | {
         "JAX_PLATFORMS": "cuda" if device == "gpu" else "cpu",
         "CUDA_VISIBLE_DEVICES": _GPU,
@@ -93,7 +93,7 @@ def _finish(arguments: list[Any], device: str, cache: Path) -> _Finished:
         sampler = (
             _running(_SAMPLER, stdout=sampled) if device == "gpu" else contextlib.nullcontext()
         )
-        command = [sys.executable, "-S", "-c", _METER, sys.executable, *arguments]
+        command = [sys.executable, "-S", "-c", _METER, python or sys.executable, *arguments]
         start = time.perf_counter()
         with sampler, _running(command, stdout=printed, env=environment) as process:
             status, seconds = process.wait(), time.perf_counter() - start
@@ -112,6 +112,13 @@ def _finish(arguments: list[Any], device: str, cache: Path) -> _Finished:
         return _Finished(output, seconds, peak, busy)
 
 
+def _run_module(
+    arguments: list[Any], job: Mapping[str, Any], program: str, cache: Path
+) -> _Finished:
+    python = "" if program.startswith(OURS) else job["peers_python"]
+    return _finish(["-m", *arguments], job["device"], cache, python)
+
+
 def matmul_rate(device: str) -> float:
     with tempfile.TemporaryDirectory() as cache:
         return float(_finish(["-c", _MATMUL, device], device, Path(cache)).output)
@@ -128,7 +135,7 @@ def _whole_command(job: Mapping[str, Any], program: str, folder: Path) -> _Finis
         overrides = [f"--config.{k}={v}" for k, v in (job["overrides"] | settings).items()]
         arguments = ["stance_jax", "train", "--config=mole", f"--workdir={folder}/run", *overrides]
     shutil.rmtree(folder / "run", ignore_errors=True)  # Or it would resume, and seem fast.
-    return _finish(["-m", *arguments], job["device"], folder)
+    return _run_module(arguments, job, program, folder)
 
 
 def _warm_up_seconds(job: Mapping[str, Any], folder: Path) -> float:
@@ -152,7 +159,7 @@ def _labelling(job: Mapping[str, Any], program: str, folder: Path) -> Result:
             arguments = ["stance_jax", "predict", *(f"--{k}={v}" for k, v in flags.items())]
         else:
             arguments = ["benchmarks.speed.labellers", folder, program, folder / table, output]
-        return _finish(["-m", *arguments], job["device"], folder)
+        return _run_module(arguments, job, program, folder)
 
     label("few.csv")
     runs = [label("posts.csv") for _ in range(job["repeats"])]
@@ -173,9 +180,9 @@ def run(job: Mapping[str, Any], program: str, folder: Path) -> Result:
         return _labelling(job, program, folder)
     if job["kind"] not in WHOLE_COMMANDS:
         module = "ours" if program.startswith(OURS) else "peers"
-        arguments = ["-m", f"benchmarks.speed.{module}", folder, program]
+        arguments = [f"benchmarks.speed.{module}", folder, program]
         with tempfile.TemporaryDirectory() as cache:  # Empty, so that the first pass compiles.
-            done = _finish(arguments, job["device"], Path(cache))
+            done = _run_module(arguments, job, program, Path(cache))
         first, *later = json.loads(done.output.splitlines()[-1])
         return Result(later, first, done.peak_bytes)
     first = _warm_up_seconds(job, folder) if program == OURS else 0

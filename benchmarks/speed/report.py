@@ -12,6 +12,7 @@ from stance_jax.runtime import files
 
 Cell = tuple[str, str]  # A work and a program.
 
+_IN_FLOAT32 = ("eager", f"{OURS} in float32")
 _COLUMNS = (
     "work",
     "program",
@@ -23,7 +24,7 @@ _COLUMNS = (
     "peak GB",
     "of matmul rate",
     "device busy",
-    "eager's label",
+    "float32's label",
     "macro-F1",
 )
 # What each aim measures: a column of one of our works, or our speed over a peer's.
@@ -120,7 +121,8 @@ class Report:
         entry, ours = self._entry(cell), self._entry((cell[0], OURS)).get("seconds")
         rates = sorted(entry["examples"] / seconds for seconds in entry["seconds"])
         median, first = statistics.median(entry["seconds"]), entry["first_seconds"]
-        reference = self._entry((cell[0], "eager")).get("labels", "")
+        exact = (self._entry((cell[0], one)).get("labels") for one in _IN_FLOAT32)
+        reference = next(filter(None, exact), "")
         same = list(map(operator.eq, entry.get("labels", ""), reference))
         values = [
             *cell,

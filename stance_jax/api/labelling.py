@@ -27,8 +27,9 @@ if TYPE_CHECKING:
 
 
 def _refuse(why: str, **given: Any) -> None:
-    if names := [name for name, value in given.items() if value not in (None, (), [], {})]:
-        raise StanceError(f"--{names[0]} {why}.")
+    for name, value in given.items():
+        if value is not None and not (isinstance(value, tuple | list | dict) and not value):
+            raise StanceError(f"--{name} {why}.")
 
 
 def predict(
@@ -40,7 +41,9 @@ def predict(
     text_column: str = "text",
     target_column: str | None = None,
     target: str | None = None,
+    targets: Names | None = None,
     pair_column: str | None = None,
+    parent_column: str | None = None,
     labels: Names | None = None,
     dataset: str | None = None,
     label_map: Pairs | None = None,
@@ -56,6 +59,17 @@ def predict(
     event_column: str | None = None,
     time_column: str | None = None,
     context: str | Path | None = None,
+    llm_url: str = "",
+    llm_model: str = "",
+    llm_key_variable: str = Server.key_variable,
+    llm_concurrency: int = Server.concurrency,
+    llm_timeout: int = Server.timeout,
+    llm_retries: int = Server.retries,
+    llm_max_tokens: int = Server.max_tokens,
+    llm_cache: str = "",
+    codebook: str | Path | None = None,
+    examples: Frame | str | Path | None = None,
+    record: str | Path | None = None,
     encoding: str = "utf-8",
     sheet: str = "",
     quoting: bool = True,
@@ -65,15 +79,51 @@ def predict(
     arguments.require_long(long)
     if in_windows := long == "windows":
         _refuse("does not go with --long=windows", pair_column=pair_column)
-    columns, part = Columns(text_column, target_column, target, pair_column), arguments.share(share)
+    if pair_column:
+        _refuse("does not go with --pair_column", parent_column=parent_column)
+    columns = Columns(text_column, target_column, target, pair_column, parent_column)
+    part, noted_in = arguments.share(share), files.on_disk(record) if record else None
+    if noted_in and noted_in.suffix != ".json":
+        raise StanceError("--record must end in .json.")
     request = arguments.label_request(
         labels, label_map, describe, hypothesis, pair_column is not None
     )
     table = Table(input, columns.required, ReadOptions(encoding, sheet, quoting))
     path = files.on_disk(output) if output else None
+    if targets is not None:
+        given = {"target": target, "target_column": target_column, "pair_column": pair_column}
+        _refuse("does not go with --targets", **given)
+        table, columns = columns.for_each(table, split_names(targets))
     tables.check_output(path, table, ["prediction", "status"])
+    if noted_in and noted_in.resolve() in (table.path.resolve(), path and path.resolve()):
+        raise StanceError("--record is the input or the output. Name another file.")
     if part and not path:
         raise StanceError("A share needs an output, beside which it is kept.")
+    social = {
+        "entity_column": entity_column,
+        "author_column": author_column,
+        "event_column": event_column,
+        "time_column": time_column,
+    }
+    of_encoders = {"dataset": dataset, "hypothesis": hypothesis, "pair_column": pair_column}
+    of_stance: dict[str, Any] = {"max_length": max_length, "long": long, "precision": precision}
+    if llm_url or llm_model:
+        from stance_jax.inference import llm_job
+
+        local = {"model": None if model == DEFAULT_MODEL else model, "task": task, "share": share}
+        _refuse(
+            "does not go with an LLM",
+            **local,
+            **of_encoders,
+            **of_stance,
+            **social,
+            context=context,
+        )
+        limits = llm_concurrency, llm_timeout, llm_retries, llm_max_tokens
+        server = Server(llm_url, llm_model, *limits, llm_key_variable, llm_cache)
+        prompt = llm_job.Prompt.of(request, files.read_text(codebook or ""), examples, target)
+        return llm_job.run(server, prompt, table, columns, path, noted_in)
+    _refuse("applies only with --llm_url and --llm_model", codebook=codebook, examples=examples)
 
     from stance_jax.inference import table_job
     from stance_jax.loading import open_model
@@ -81,27 +131,19 @@ def predict(
     from stance_jax.tasks.registry import GROUNDING_TASKS
 
     run = runs.locate(model)
-    social = {
-        "entity_column": entity_column,
-        "author_column": author_column,
-        "event_column": event_column,
-        "time_column": time_column,
-    }
     if run and run.task_name in GROUNDING_TASKS:
         from stance_jax.grounding import predictor
 
         _refuse(
             f"does not apply to {model}, which is a grounding run",
             labels=labels,
-            dataset=dataset,
             label_map=label_map,
             describe=describe,
-            hypothesis=hypothesis,
             target=target,
-            pair_column=pair_column,
-            max_length=max_length,
-            long=long,
-            precision=precision,
+            targets=targets,
+            parent_column=parent_column,
+            **of_encoders,
+            **of_stance,
         )
         log.info(f"Model: {run.in_words}.")
         grounded = predictor.GroundedModel(run, context or "")
@@ -117,7 +159,7 @@ def predict(
         labeller = table_job.labeller(
             loaded, readout, table, columns, out_of_fold, precision, in_windows
         )
-    return table_job.run(labeller, table, path, part)
+    return table_job.run(labeller, table, path, part, noted_in)
 
 
 def fit(
@@ -214,9 +256,7 @@ def discover(
     """Finds each text's target and its stance. `on_summary` gets the rows of `summary`."""
     from stance_jax.open_target import job
 
-    arguments.require_at_least(1, max_words=max_words, llm_concurrency=llm_concurrency)
-    arguments.require_at_least(1, llm_timeout=llm_timeout, llm_max_tokens=llm_max_tokens)
-    arguments.require_at_least(0, llm_retries=llm_retries)
+    arguments.require_at_least(1, max_words=max_words)
     arguments.require_precision(precision)
     Key(0, -1, 1).check("min_similarity", min_similarity or 0)
     listed: Mapping[str, Any] = {"keep_phrase": keep_phrase, "min_similarity": min_similarity}
@@ -250,7 +290,7 @@ def discover(
         limits = llm_concurrency, llm_timeout, llm_retries, llm_max_tokens
         server = Server(llm_url, llm_model, *limits, llm_key_variable, llm_cache)
         prompts = Prompts.of(prompt or "joint", max_words, template or "", stance_template or "")
-        search = _by_llm(server, prompts, table.texts(text_column))
+        search = _by_llm(server, prompts, table.posts(text_column))
     else:
         from stance_jax.open_target.local import Listing, LocalFinder
 
@@ -261,6 +301,6 @@ def discover(
     with search as findings:
         labelled, groups = job.write(findings, table, path)
     if summary_path:
-        tables.write_rows(summary_path, groups[0], groups[1:])
+        tables.write_rows(summary_path, groups[0], map(tables.inert, groups[1:]))
     on_summary(groups)
     return labelled

@@ -5,31 +5,11 @@ from typing import Any
 
 from stance_jax import tables
 from stance_jax.runtime import arguments, files
-from stance_jax.runtime.arguments import Names, Pairs
+from stance_jax.runtime.arguments import Names
 from stance_jax.runtime.errors import StanceError, unknown
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import label_key, split_names
 from stance_jax.tables import Frame, ReadOptions, Table
-
-
-def score(
-    input: Frame | str | Path,
-    *,
-    gold_column: str = "label",
-    predicted_column: str = "prediction",
-    by: str = "",
-    label_map: Pairs | None = None,
-    encoding: str = "utf-8",
-    sheet: str = "",
-    quoting: bool = True,
-) -> dict[str, Any]:
-    """Compares predictions with gold labels; with `by`, also in each group of that column."""
-    from stance_jax.estimates import scoring, tally
-
-    counts = tally.read(
-        input, gold_column, predicted_column, by, ReadOptions(encoding, sheet, quoting)
-    )
-    return scoring.score(counts, arguments.pairs("label_map", label_map), by)
 
 
 def compare(
@@ -57,30 +37,6 @@ def compare(
         )
     tables = [Table(one, columns, ReadOptions(encoding, sheet, quoting)) for one in first + second]
     return comparing.paired_test(comparing.paired_counts(tables, columns))
-
-
-def shares(
-    input: Frame | str | Path,
-    *,
-    gold_column: str = "label",
-    predicted_column: str = "prediction",
-    by: str = "",
-    plot: str | Path = "",
-    encoding: str = "utf-8",
-    sheet: str = "",
-    quoting: bool = True,
-) -> dict[str, Any]:
-    """Each label's share with a 95% interval, corrected for the classifier's errors."""
-    from stance_jax.estimates import shares as estimator
-    from stance_jax.estimates import tally
-
-    picture, options = arguments.plot(plot), ReadOptions(encoding, sheet, quoting)
-    result = estimator.shares(tally.read(input, gold_column, predicted_column, by, options), by)
-    if picture:
-        from stance_jax.estimates import shares_plot
-
-        shares_plot.draw(result, picture)
-    return result
 
 
 def entities(

@@ -2,10 +2,13 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Collection, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from absl import flags
+
+from stance_jax.runtime.log import log
 
 _DEFINE: dict[type, Any] = {
     bool: flags.DEFINE_bool,
@@ -15,9 +18,9 @@ _DEFINE: dict[type, Any] = {
 
 # What a flag means in every command that does not say otherwise.
 _PURPOSES = {
-    "input": "A .csv, .tsv, .jsonl, .parquet or .xlsx table.",
+    "input": "A table: CSV, Excel, JSON, Parquet, Stata, SPSS and more (docs/tables.md).",
     "output": "The table to write. Its extension sets the format.",
-    "encoding": "Of a text file, such as cp1252 or utf-16.",
+    "encoding": "Of a text file, such as cp1252. By default UTF-8.",
     "sheet": "Of a workbook. By default the one with the columns.",
     "quoting": "Whether quotes in CSV and TSV enclose cells.",
     "text_column": "The texts.",
@@ -39,6 +42,25 @@ _PURPOSES = {
     "data_dir": "The prepared datasets. By default a run's own, or ~/.cache/stance_jax/data.",
     "manual_dir": "Raw files, in a folder a dataset. They win over downloads.",
     "share": "I/N: do only share I of N, counted from 0. Run without it to gather.",
+    "probability_column": "Each row's chance of being drawn for labelling. By default "
+    "gold_probability, if the table has it.",
+    "cluster_column": "What several rows may share, such as an author or a post's id.",
+    "time_column": "When each was posted.",
+    "every": "The length of a period: day, week, month or year. By default month.",
+    "date_order": "dmy or mdy, for dates such as 03/04/2024.",
+    "contrast": "Two groups or periods, as A,B: also estimate A minus B.",
+    "borrow_errors": "A group or period with few gold rows takes the model's error rates from all "
+    "gold rows. That assumes that it errs alike everywhere.",
+    "formula": 'A label and what may explain it: "favor ~ party + age".',
+    "family": "linear or logistic.",
+    "llm_url": "A chat-completions server, such as http://127.0.0.1:11434/v1.",
+    "llm_model": "The model's name on that server.",
+    "llm_key_variable": "The variable that holds the key.",
+    "llm_concurrency": "Requests at a time.",
+    "llm_timeout": "Seconds for each try of a request, from start to end.",
+    "llm_retries": "Further tries after a passing fault.",
+    "llm_max_tokens": "Of a reply, thoughts included.",
+    "llm_cache": "The folder that keeps replies. By default ~/.cache/stance_jax.",
     "plot": "A .png, .svg or .pdf file to draw the result in.",
 }
 
@@ -68,3 +90,12 @@ def given(values: flags.FlagValues, call: Callable) -> dict[str, Any]:
     """The flags that were typed, as the call's keywords."""
     names = inspect.signature(call).parameters
     return {name: values[name].value for name in names if name in values and values[name].present}
+
+
+def warn_of_repeats(values: flags.FlagValues, arguments: Sequence[str]) -> None:
+    names = (one.lstrip("-").partition("=")[0] for one in arguments if one.startswith("--"))
+    for name, count in Counter(names).items():
+        if count > 1 and not (name in values and isinstance(values[name], flags.MultiFlag)):
+            has_plural = name == "target" and "targets" in values
+            advice = " For several, use --targets=a,b." * has_plural
+            log.warning(f"--{name} is given {count} times, and only the last counts.{advice}")

@@ -6,6 +6,7 @@ a `before` whose parameters are flags too, and a `run` that prints more than the
 
 import gc
 import importlib
+import importlib.metadata
 import inspect
 import logging
 import os
@@ -31,7 +32,11 @@ COMMANDS = {
     "discover": "find each text's target, and its stance on it",
     "score": "compare a table's predictions with its gold labels",
     "compare": "test whether one model's predictions beat another's",
-    "shares": "estimate each label's share, with intervals",
+    "sample": "draw rows for people to label, and write their sheets",
+    "agree": "read those sheets back, and measure the coders' agreement",
+    "shares": "estimate each label's share, its trend, and contrasts",
+    "regress": "regress stance on covariates, corrected for the model's errors",
+    "report": "write figures, tables and a methods paragraph as one HTML file",
     "entities": "show where two parties agree and differ on an event's entities",
     "sheets": "write sheets on which people rate generated answers",
     "ratings": "read those sheets back",
@@ -45,7 +50,7 @@ _MEMORY_ADVICE = "Lower --max_length, choose a smaller --model, or stop other pr
 
 def _overview() -> str:
     lines = [f"  {name:<9} {purpose}" for name, purpose in COMMANDS.items()]
-    return "\n".join(["usage: stance-jax COMMAND [--help] [flags]", "", *lines])
+    return "\n".join(["usage: stance-jax COMMAND [--help] [flags], or --version", "", *lines])
 
 
 def _run(arguments: Sequence[str]) -> None:
@@ -53,6 +58,9 @@ def _run(arguments: Sequence[str]) -> None:
         print(_overview())
         return
     name, *rest = arguments
+    if name == "--version":
+        print(f"stance-jax {importlib.metadata.version('stance_jax')}")
+        return
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
     command = importlib.import_module(f"stance_jax.cli.{name}")
@@ -80,6 +88,7 @@ def _run(arguments: Sequence[str]) -> None:
             f"Unexpected argument {stray[0]!r}. Write flags as --name=value, and quote a value "
             "that has spaces."
         )
+    call_flags.warn_of_repeats(values, arguments)
     before(**call_flags.given(values, before))
     recipe = {"config": config_flag.value(values)} if config else {}
     result = getattr(command, "run", call)(**call_flags.given(values, call) | recipe)

@@ -2,6 +2,11 @@
 
 PURPOSES = {
     "labels": "With commas between. By default the run's, or favor,against,none.",
+    "targets": "Several targets, with commas between. The output has a row a post and target.",
+    "parent_column": "The post that each one replies to, which the model then reads too.",
+    "record": "A JSON file to note the model and settings in, for `report` on another computer.",
+    "codebook": "For an LLM: a text file with your instructions.",
+    "examples": "For an LLM: a table of labelled examples, with text, target and label.",
     "dataset": "Use the labels that the run learnt from this dataset.",
     "long": "cut, the default, or windows: read all of a long text, and give the deciding passage.",
     "out_of_fold": "Rows that `fit` learnt from get cross-validated predictions, for `shares`.",

@@ -83,9 +83,7 @@ class Choice(NamedTuple):
 
 def _is_table(name: str) -> bool:
     is_ours = name in SPECS or name.rpartition("/")[0] in SPECS
-    return Path(name).suffix.lower() in tables.SUFFIXES or (
-        not is_ours and files.on_disk(name).is_dir()
-    )
+    return tables.is_table(Path(name)) or (not is_ours and files.on_disk(name).is_dir())
 
 
 def _paired_table(name: str, of_table: TableSpec) -> Choice | None:

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from stance_jax import tables
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import Post, label_key, well_formed
-from stance_jax.tables import NO_FLAGS, Table, cell_text
+from stance_jax.runtime.records import Post, stored_key, well_formed
+from stance_jax.tables import NO_FLAGS, Table
 
 GAPS = ("an unknown author", "an unknown event", "an unknown entity", "no time")
 
@@ -53,7 +53,7 @@ _KINDS: dict[str, tuple[str, Any]] = {
 
 
 def key_of(name: str) -> str:
-    return label_key(well_formed(name)).removeprefix("@")
+    return stored_key(well_formed(name)).removeprefix("@")
 
 
 def moment(typed: str, latest: bool = False) -> str:
@@ -83,20 +83,13 @@ def named_cells(
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's number, and its cells in those of the columns that the table has."""
     table = Table(path, required, NO_FLAGS)
-    columns = {name: table.index(name) for name in (*required, *optional) if table.has(name)}
+    columns = {n: table.text_reader(n) for n in (*required, *optional) if table.has(n)}
     for row in table.rows():
-        yield (
-            row.number,
-            {n: well_formed(cell_text(row.cells[i])).strip() for n, i in columns.items()},
-        )
+        yield row.number, {name: well_formed(read(row)).strip() for name, read in columns.items()}
 
 
 def _table_named(folder: Path, name: str) -> Path | None:
-    found = sorted(
-        path
-        for path in folder.iterdir()
-        if path.stem.lower() == name and path.suffix.lower() in tables.SUFFIXES
-    )
+    found = tables.among(path for path in folder.iterdir() if tables.stem(path).lower() == name)
     if len(found) > 1:
         raise StanceError(f"Both {found[0]} and {found[1]} could be meant. Remove one.")
     return found[0] if found else None

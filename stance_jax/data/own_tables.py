@@ -18,7 +18,7 @@ from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import SPLITS, Example, label_key, well_formed
-from stance_jax.tables import NO_FLAGS, Table, columns
+from stance_jax.tables import NO_FLAGS, Table, spelling
 
 _COLUMNS = ("text", "target", "label")
 _SPLIT_NAMES = {name: name for name in SPLITS} | dict.fromkeys(
@@ -26,10 +26,17 @@ _SPLIT_NAMES = {name: name for name in SPLITS} | dict.fromkeys(
 )
 
 
+def _holds_tables(path: Path) -> bool:
+    """A Parquet folder is one table, unless its parts are named as splits."""
+    if not (path.is_dir() and tables.is_table(path)):
+        return path.is_dir()
+    return any(tables.stem(part).lower() in _SPLIT_NAMES for part in path.iterdir())
+
+
 def _tables_in(folder: Path) -> dict[Path, str]:
     """Each table, with the split that its name gives, if any."""
-    found = sorted(p for p in folder.glob("[!.~]*") if p.suffix.lower() in tables.SUFFIXES)
-    named = {p: split for p in found if (split := _SPLIT_NAMES.get(p.stem.lower()))}
+    found = tables.among(folder.glob("[!.~]*"))
+    named = {p: split for p in found if (split := _SPLIT_NAMES.get(tables.stem(p).lower()))}
     if len({*named.values()}) < len(named) or not (named or len(found) == 1):
         raise StanceError(
             f"{folder} should hold one table, or one each named train, dev and test. It has: "
@@ -38,14 +45,15 @@ def _tables_in(folder: Path) -> dict[Path, str]:
     return named or {found[0]: ""}
 
 
-def _rows(path: Path, split: str) -> list[tuple[str, Example]]:
+def _rows(path: Path, split: str, named: Sequence[str]) -> list[tuple[str, Example]]:
     """With each one's split, which is empty where nothing names it."""
     table = Table(path, _COLUMNS, NO_FLAGS)
     names = [*_COLUMNS, *["split"] * (not split and table.has("split"))]
-    indices, rows = [table.index(name) for name in names], []
+    readers, rows = [table.text_reader(name) for name in names if name != "label"], []
+    read_label = spelling.label_reader(table, "label", named)
     for row in table.rows():
-        text, target, label, *given = (well_formed(tables.cell_text(row.cells[i])) for i in indices)
-        if not (text.strip() and label.strip()):
+        text, target, *given = (well_formed(read(row)) for read in readers)
+        if not (text.strip() and (label := read_label(row))):
             continue
         if given and label_key(given[0]) not in _SPLIT_NAMES:
             raise StanceError(
@@ -59,18 +67,19 @@ def _rows(path: Path, split: str) -> list[tuple[str, Example]]:
 
 
 @functools.lru_cache(64)
-def _read(path: Path, signature: str | None) -> Splits:
-    parts = _tables_in(path) if path.is_dir() else {path: ""}
-    rows = [row for table, split in parts.items() for row in _rows(table, split)]
-    spelling = columns.spellings(Counter(example.label for _, example in rows), f"{path}")
-    if len({*spelling.values()}) < 2:
+def _read(path: Path, signature: str | None, named: tuple[str, ...]) -> Splits:
+    parts = _tables_in(path) if _holds_tables(path) else {path: ""}
+    rows = [row for table, split in parts.items() for row in _rows(table, split, named)]
+    names = spelling.merged(Counter(example.label for _, example in rows), "label")
+    spelling.require_few_labels(len({*names.values()}), str(path))
+    if len({*names.values()}) < 2:
         raise StanceError(
             f"{path} has no usable labels: it needs two or more different ones in its column "
             "'label', in rows that have a text."
         )
     splits: Splits = {}
     for split, example in rows:
-        splits.setdefault(split, []).append(example._replace(label=spelling[example.label]))
+        splits.setdefault(split, []).append(example._replace(label=names[example.label]))
     if "" in splits:
         splits = shots.held_out(splits[""], ("test", "dev"))
     elif "train" in splits and (
@@ -82,10 +91,10 @@ def _read(path: Path, signature: str | None) -> Splits:
     return splits
 
 
-def read(path: Path) -> Splits:
-    return _read(
-        path.resolve(), sources.signature([path]) if path.is_dir() else files.file_digest(path)
-    )
+def read(path: Path, named: tuple[str, ...] = ()) -> Splits:
+    """`named` are labels even where they read like a mark for a missing value."""
+    signature = sources.signature([path]) if path.is_dir() else files.file_digest(path)
+    return _read(path.resolve(), signature, named)
 
 
 @contextlib.contextmanager
@@ -129,7 +138,9 @@ class Notes:
             raise StanceError(f"There is no file {path}.")
         if _is_for_nli(path):
             return nli.spec_of_table(source)
-        name, splits = path.resolve().name if path.is_dir() else path.stem, read(path)
+        name = path.resolve().name if _holds_tables(path) else tables.stem(path)
+        named = tuple(label.rpartition("__")[2] for label in self.label_map)
+        splits = read(path, named)
         labels = sorted({example.label for examples in splits.values() for example in examples})
         return DatasetSpec(
             name=name,
@@ -137,7 +148,7 @@ class Notes:
             labels=self.groups(name, labels),
             target_kind="target",
             context_kind="text",
-            read=read,
+            read=functools.partial(read, named=named),
             citation="",
             terms="",
             homepage="",

@@ -16,7 +16,7 @@ from stance_jax.runtime.records import (
     SAME_SIDE,
     SPLITS,
     Example,
-    label_key,
+    stored_key,
 )
 
 Sides = dict[str, tuple[list[str], list[str]]]  # topic -> its pro texts and its con texts
@@ -86,14 +86,14 @@ def _sound(base: Splits, spec: DatasetSpec) -> Splits:
     for split in reversed(SPLITS):  # A text that several splits share stays in the test split.
         pairs = []
         for topic, both in _sides(base[split], spec.labels).items():
-            pro, con = ({label_key(text): text for text in texts} for texts in both)
+            pro, con = ({stored_key(text): text for text in texts} for texts in both)
             unusable = taken | (pro.keys() & con.keys())
             sides = [
                 [text for key, text in side.items() if key not in unusable] for side in (pro, con)
             ]
             pairs += (made := _balanced_pairs(topic, sides[0], sides[1], generator))
             skipped += not made
-        taken |= {label_key(text) for pair in pairs for text in (pair.text, pair.target)}
+        taken |= {stored_key(text) for pair in pairs for text in (pair.text, pair.target)}
         splits[split] = [pairs[i] for i in generator.permutation(len(pairs))]
     if skipped:
         log.info(f"Topics of {spec.name} skipped for fewer than two texts on a side: {skipped}.")

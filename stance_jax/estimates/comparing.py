@@ -1,6 +1,5 @@
 """Whether one model's macro-F1 is above another's on the same rows."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,7 +11,7 @@ from stance_jax.runtime import metrics
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import label_key
-from stance_jax.tables import Table, columns
+from stance_jax.tables import Table, spelling
 
 _DRAWS = 9999
 _DRAWS_AT_ONCE = 500
@@ -29,23 +28,42 @@ def paired_counts(tables: Sequence[Table], names: Sequence[str]) -> dict[str, Ce
     gold, predicted, *by = names
     alike = [gold, *by, *(name for name in _IDENTIFYING if all(one.has(name) for one in tables))]
     together = zip(*(table.texts(predicted, *alike) for table in tables), strict=True)
-    groups: dict[str, Cells] = {}
+    typed: Cells = Counter()
     for number, rows in enumerate(together, start=1):
-        guesses, *shared = (
-            [label_key(unicodedata.normalize("NFC", cell)) for cell in column]
-            for column in zip(*rows, strict=True)
-        )
-        if differing := [n for n, cells in zip(alike, shared, strict=True) if len({*cells}) > 1]:
-            raise StanceError(
-                f"The tables differ in the {differing[0]!r} of their row {number}. {_SAME_ROWS}"
+        guesses, golds, *shared = zip(*rows, strict=True)
+        for name, cells in zip(alike[1:], shared, strict=True):
+            if len({*map(label_key, cells)}) > 1:
+                raise StanceError(
+                    f"The tables differ in the {name!r} of their row {number}. {_SAME_ROWS}"
+                )
+        typed[label_key(shared[0][0]) if by else "", *golds, *guesses] += 1
+
+    def locate(cell: str) -> str:
+        holds = (one for one in tables if any(cell in row for row in one.texts(gold, predicted)))
+        return next(holds).place_of(cell, gold, predicted)
+
+    count = len(tables)
+    named = spelling.predicted(tables[0], predicted, {c for row in typed for c in row[-count:]})
+    uses = Counter(cell for row in typed.elements() for cell in row[1:])
+    label_of = spelling.labels(uses, "the compared columns", locate, named)
+    groups: dict[str, Cells] = {}
+    for (group, *row), times in typed.items():
+        labels = [label_key(label_of[cell]) for cell in row]
+        if len({*labels[:count]}) > 1:
+            both = zip(*(one.texts(gold) for one in tables), strict=True)
+            number = next(
+                i for i, cells in enumerate(both, 1) if [c for (c,) in cells] == row[:count]
             )
-        if truth := shared[0][0]:
-            groups.setdefault(shared[1][0] if by else "", Counter())[truth, *guesses] += 1
+            raise StanceError(
+                f"The tables differ in the {gold!r} of their row {number}. {_SAME_ROWS}"
+            )
+        if labels[0]:
+            groups.setdefault(group, Counter())[labels[0], *labels[count:]] += times
     if not groups:
         raise StanceError("No row has a gold label. Fill in some, or name another --gold_column.")
-    cells = [cell for counts in groups.values() for cell in counts]
-    guessed, golds = {one for cell in cells for one in cell[1:]}, {cell[0] for cell in cells}
-    if strangers := sorted(guessed - golds - {""}):
+    found = [cell for counts in groups.values() for cell in counts]
+    guessed = {one for cell in found for one in cell[1:]}
+    if strangers := sorted(guessed - {cell[0] for cell in found} - {""}):
         log.warning(f"Predicted, but never a gold label: {', '.join(strangers)}.")
     return groups
 
@@ -56,7 +74,7 @@ def _differences(cells: Cells, generator: np.random.Generator) -> tuple[np.ndarr
     A row is drawn or swapped for all pairs at once, since seeds err on the same rows.
     """
     labels = sorted({label for cell in cells for label in cell} - {""})
-    columns.require_few_labels(len(labels), "the compared columns")
+    spelling.require_few_labels(len(labels), "the compared columns")
     gold, *guesses = np.array([[[*labels, ""].index(label) for label in c] for c in cells]).T
     counts, shape = np.array(list(cells.values())), (len(labels), len(labels) + 1)
     places = [  # [cells, entries of a confusion matrix]

@@ -1,5 +1,6 @@
 """Writes blind, shuffled sheets on which people rate generated targets or explanations."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,8 @@ import numpy as np
 from stance_jax import tables
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import label_key, well_formed
-from stance_jax.tables import Table
+from stance_jax.runtime.records import label_key, stored_key
+from stance_jax.tables import Inert, Table, spelling
 
 KEY_FILE = "key.json"
 FORMAT_VERSION = 1
@@ -38,17 +39,19 @@ class Layout:
 
 def digest(answers: Iterable[str]) -> str:
     """Tells whether ratings are of these very answers."""
-    return files.json_digest([label_key(answer) for answer in answers])
+    return files.json_digest([stored_key(Inert.unguarded(answer)) for answer in answers])
 
 
 def _items(rows: Sequence[Sequence[str]], layout: Layout) -> list[dict[str, Any]]:
     """Systems that give one row the same answer share an item, which is then rated once."""
     items: list[dict[str, Any]] = []
+    groups = spelling.merged(Counter(row[2] for row in rows if layout.group), "group")
     for number, (text, reference, *cells) in enumerate(rows):
-        group = well_formed(cells.pop(0).strip()) if layout.group else ""
+        group = groups[cells.pop(0)] if layout.group else ""
         answers: dict[str, dict[str, Any]] = {}
         for system, answer in zip(layout.systems, cells, strict=True):
-            item = {"row": number, "group": group, "shown": [text, reference, answer.strip()]}
+            shown = [text, reference, Inert.unguarded(answer).strip()]
+            item = {"row": number, "group": group, "shown": shown}
             answers.setdefault(label_key(answer), item | {"systems": []})["systems"].append(system)
         items += answers.values()
     return items
@@ -78,7 +81,7 @@ def write(
             order = sorted(
                 mixed, key={name: place[by_id[name]["row"]] for name in shown}.__getitem__
             )
-            rows = [[name, *by_id[name]["shown"], None] for name in order]
+            rows = [[name, *tables.inert(by_id[name]["shown"]), None] for name in order]
             tables.write_rows(draft / f"rater_{rater}{suffix}", COLUMNS, rows)
         (draft / "instructions.txt").write_text(_INSTRUCTIONS, encoding="utf-8")
         key = {

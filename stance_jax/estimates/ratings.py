@@ -15,7 +15,7 @@ from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import label_key
-from stance_jax.tables import NO_FLAGS, ReadOptions, Table, cell_text
+from stance_jax.tables import NO_FLAGS, ReadOptions, Table, cell_text, spelling
 
 SCALE = (0.0, 0.5, 1.0)
 _COLOURS = ("#c44e52", "#dbc27a", "#4c72b0")
@@ -38,7 +38,7 @@ def _sheet(path: Path, items: Mapping[str, Any], options: ReadOptions) -> dict[s
     for row in table.rows():
         item, typed = (cell_text(row.cells[i]).strip() for i in columns)
         place, item = f"{path}, row {row.number},", label_key(item)
-        if not typed:
+        if not typed or spelling.is_missing(typed):
             continue
         if item not in items:
             raise StanceError(f"{place} rates {item!r}, which is no item of these sheets.")
@@ -48,7 +48,7 @@ def _sheet(path: Path, items: Mapping[str, Any], options: ReadOptions) -> dict[s
 
 
 def _sheet_of(folder: Path, rater: int) -> Path:
-    found = [p for p in folder.glob(f"rater_{rater}.*") if p.suffix.lower() in tables.SUFFIXES]
+    found = tables.among(folder.glob(f"rater_{rater}.*"))
     if len(found) != 1:
         names = ", ".join(sorted(path.name for path in found)) or "none"
         raise StanceError(f"{folder} must hold one sheet named rater_{rater}, and has {names}.")

@@ -1,64 +1,73 @@
 """The metrics of a table's predictions."""
 
-from collections import Counter
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from stance_jax.estimates.tally import Tally
+from stance_jax.estimates.rows import Rows
 from stance_jax.labels import meanings
 from stance_jax.runtime import metrics
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import NEGATIVE, POSITIVE
 
-_MOST_GROUPS = 1000
+_MOST_UNITS = 2000  # More clusters are resampled in random bundles, which vary as they do.
+_WEIGHTED = ("precision", "recall", "f1")
 
 
-def _report(
-    cells: Counter[tuple[str, str]], tally: Tally, groups: Mapping[str, str]
-) -> dict[str, Any]:
-    labelled = {pair: n for pair, n in cells.items() if pair[0]}
-    labels = [label for label in tally.labels if any(label in pair for pair in labelled)]
-    counts = np.zeros((len(labels), len(labels) + 1), np.int64)
-    for (gold, guess), n in labelled.items():
-        counts[labels.index(gold), [*labels, ""].index(guess)] = n
+def _under_design(rows: Rows, cells: np.ndarray, labels: list[str], report: dict[str, Any]) -> None:
+    """Weights the scores, and resamples clusters. The counts stay those of the gold rows."""
+    is_gold, generator = rows.gold >= 0, np.random.default_rng(0)
+    clusters = rows.design.clusters
+    units = np.unique(
+        np.flatnonzero(is_gold) if clusters is None else clusters[is_gold], return_inverse=True
+    )[1]
+    units = generator.permutation(units.max() + 1)[units] % _MOST_UNITS
+    shape = len(labels), len(labels) + 1
+    size = units.max() + 1, shape[0] * shape[1]
+    counts = sparse.csr_array((rows.design.weights(is_gold), (units, cells)), size)
+    weighted = metrics.report(counts.sum(0).reshape(shape), labels)
+    draws = generator.multinomial(size[0], [1 / size[0]] * size[0], metrics.BOOTSTRAP_SAMPLES)
+    resampled = metrics.macro_f1((draws @ counts).reshape(-1, *shape))
+    report.update({name: weighted[name] for name in ("macro_f1", "accuracy")})
+    report["macro_f1_interval"] = np.percentile(resampled, [2.5, 97.5]).tolist()
+    for label, own in report["labels"].items():
+        own.update({name: weighted["labels"][label][name] for name in _WEIGHTED})
 
-    report = metrics.report(counts, labels)
+
+def _report(rows: Rows) -> dict[str, Any]:
+    gold, guess = rows.gold[rows.gold >= 0], rows.predicted[rows.gold >= 0]
+    used = np.union1d(gold, guess[guess >= 0])
+    labels, size = [rows.labels[i] for i in used], len(used)
+    cells = np.searchsorted(used, gold) * (size + 1)
+    cells += np.where(guess < 0, size, np.searchsorted(used, guess))
+    report = metrics.report(np.bincount(cells, None, size * (size + 1)).reshape(size, -1), labels)
+    if not rows.design.is_equal or rows.design.clusters is not None:
+        _under_design(rows, cells, labels, report)
+
+    groups = meanings.groups_of(rows.labels, rows.choice.label_map)
     sides = [[label for label in labels if groups[label] == side] for side in (POSITIVE, NEGATIVE)]
     has_sides = all(len(side) == 1 for side in sides)
     two_sides = sum(report["labels"][side[0]]["f1"] for side in sides) / 2 if has_sides else None
-    return report | {
-        "favor_against_f1": two_sides,
-        "rows_without_gold": cells.total() - report["rows"],
-    }
+    return report | {"favor_against_f1": two_sides, "rows_without_gold": len(rows.gold) - len(gold)}
 
 
-def score(tally: Tally, label_map: Mapping[str, str], by: str = "") -> dict[str, Any]:
+def score(rows: Rows) -> dict[str, Any]:
     """Rows with a gold label are scored. One with no prediction counts as wrong."""
-    whole: Counter[tuple[str, str]] = Counter()
-    parts: dict[str, Counter[tuple[str, str]]] = {}
-    for (group, gold, guess), n in tally.counts.items():
-        whole[gold, guess] += n
-        parts.setdefault(group, Counter())[gold, guess] += n
-    scored = sorted(name for name, cells in parts.items() if any(gold for gold, _ in cells))
-    if not scored:
+    if not np.any(rows.gold >= 0):
         raise StanceError("No row has a gold label. Fill in some, or name another --gold_column.")
-    if len(parts) > _MOST_GROUPS:
-        raise StanceError(f"{by!r} has over {_MOST_GROUPS:,} groups. Name a column with fewer.")
-    label_map = meanings.by_label(meanings.only_of(label_map, tally.labels), tally.labels)
-    groups = meanings.groups_of(tally.labels, label_map)
-
-    report = _report(whole, tally, groups)
+    rows.design.require_clusters(rows.gold >= 0, rows.choice.cluster_column)
+    report = _report(rows)
     if missing := report["rows_without_prediction"]:
         log.warning(f"Rows with a gold label and no prediction, counted as wrong: {missing}.")
     if strangers := [label for label, own in report["labels"].items() if not own["support"]]:
         log.warning(f"Predicted, but never a gold label: {', '.join(strangers)}.")
-    if unscored := len(parts) - len(scored):
+    if not rows.choice.by:
+        return report
+    parts = {name: rows[at] for name, at in rows.groups.members()}
+    own = {name: _report(part) for name, part in parts.items() if np.any(part.gold >= 0)}
+    if unscored := len(parts) - len(own):
         log.warning(f"Groups left out for having no gold label: {unscored}.")
-    if by:
-        own = {name: _report(parts[name], tally, groups) for name in scored}
-        mean = float(np.mean([one["macro_f1"] for one in own.values()]))
-        return {"mean_macro_f1": mean} | report | {"groups": own}
-    return report
+    mean = float(np.mean([one["macro_f1"] for one in own.values()]))
+    return {"mean_macro_f1": mean} | report | {"groups": own}

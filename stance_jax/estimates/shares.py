@@ -1,69 +1,53 @@
-"""Each label's share of a table, corrected for the classifier's errors.
+"""Each label's share of a table, of its groups and of its periods, and contrasts between them."""
 
-This is prediction-powered inference. With labels as one-hot vectors, over the n gold rows among
-all N,
-
-    share = mean_n(gold) + weights @ (mean_N(predicted) - mean_n(predicted)).
-
-The weights of least variance are the rates of each gold label given each prediction. With them the
-shares lie between 0 and 1 and sum to 1, and a useless classifier leaves the gold rows' own shares.
-"""
-
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.special
 
-from stance_jax.estimates.tally import Tally
-from stance_jax.runtime.errors import StanceError
+from stance_jax.estimates import design, estimator, proportions
+from stance_jax.estimates.cells import Coded
+from stance_jax.estimates.design import MIN_CLUSTERS, MIN_GOLD_ROWS
+from stance_jax.estimates.estimator import Corrected
+from stance_jax.estimates.proportions import Estimate
+from stance_jax.estimates.rows import Rows
+from stance_jax.runtime.errors import StanceError, unknown
 from stance_jax.runtime.log import log
+from stance_jax.runtime.records import label_key
 
 ALL, BLANK_GROUP = "all", "(blank)"
-MIN_GOLD_ROWS = 30
-MAX_GROUPS = 1000
-_Z = 1.959964  # 95%
-_PSEUDO_COUNT = 0.5
+BORROWED = (
+    "its error rates are borrowed from all gold rows, on the assumption that the model errs alike "
+    "here for each true label"
+)
+NOT_RANDOM = "the gold rows do not look like a random sample, so the share may be biased"
 _SUSPICIOUS_P = 0.001
+_WARNINGS_SHOWN = 12
+
+Shares = dict[str, dict[str, dict[str, Any]]]
 
 
-class Estimate(NamedTuple):  # each [L]
-    share: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
+@dataclass
+class _Part:
+    at: np.ndarray  # Its rows.
+    estimate: Estimate | None = None
+    stand_ins: Corrected | None = None
+    warning: str = ""
 
 
-def wilson(share: np.ndarray, rows: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-    centre = share + _Z**2 / (2 * rows)
-    margin = _Z * np.sqrt(share * (1 - share) / rows + (_Z / (2 * rows)) ** 2)
-    scale = 1 + _Z**2 / rows
-    return np.clip((centre - margin) / scale, 0, share), np.clip(
-        (centre + margin) / scale, share, 1
-    )
-
-
-def estimate(confusion: np.ndarray, predicted: np.ndarray) -> Estimate:
-    """From the gold rows' [L, L] counts, gold by predicted, and all rows' [L] predictions."""
-    n, total, checked = confusion.sum(), predicted.sum(), confusion.sum(0)
-    gold_shares = confusion.sum(1, keepdims=True) / n
-    weights = np.where(checked > 0, confusion / np.maximum(checked, 1), gold_shares)
-    share = np.clip(weights @ (predicted / total), 0, 1)  # The formula above, simplified.
-
-    # Half a row is added to each count: a sample that happens to show no error must not give an
-    # interval of no width.
-    rates = (confusion + _PSEUDO_COUNT) / (checked + 2 * _PSEUDO_COUNT)
-    overall = (n * share + 3 * _PSEUDO_COUNT) / (n + 6 * _PSEUDO_COUNT)
-    unchecked = 1 / np.maximum(checked, 1) - 1 / np.maximum(predicted, 1)
-    gold_variance = overall * (1 - overall)
-    variance = (rates * (1 - rates)) @ (
-        (predicted / total) ** 2 * unchecked
-    ) + gold_variance / total
-    # Wilson's interval, for as many gold rows as would give this variance alone.
-    return Estimate(share, *wilson(share, gold_variance / variance))
-
-
-def _sample_looks_chosen(sample: np.ndarray, predicted: np.ndarray) -> bool:
+def looks_chosen(rows: Rows) -> bool:
     """A chi-squared test of the gold rows' predictions against the other rows'."""
-    counts = np.stack([sample, predicted - sample])[:, predicted > 0]
+    if (
+        rows.choice.probability_column
+        or rows.design.clusters is not None
+        or not rows.design.is_equal
+    ):
+        return False
+    counts = np.stack(
+        [np.bincount(rows.predicted, side) for side in (rows.gold >= 0, rows.gold < 0)]
+    )
     expected = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
     counts, expected = (x[:, expected.min(0) >= 5] for x in (counts, expected))
     if counts.shape[1] < 2:
@@ -72,52 +56,130 @@ def _sample_looks_chosen(sample: np.ndarray, predicted: np.ndarray) -> bool:
     return bool(scipy.special.chdtrc(counts.shape[1] - 1, statistic) < _SUSPICIOUS_P)
 
 
-def _group_report(group: str, labels: list[str], counts: np.ndarray) -> dict[str, dict[str, Any]]:
-    """`counts` is [L + 1, L]; its last row holds the rows with no gold label."""
-    confusion, predicted = counts[:-1], counts.sum(0)
-    gold_rows, warning = int(confusion.sum()), None
-    columns: dict[str, list[Any]] = {name: [None] * len(labels) for name in Estimate._fields}
-    if gold_rows < MIN_GOLD_ROWS:
-        warning = f"too few gold rows for a corrected share: {gold_rows} of {MIN_GOLD_ROWS} needed"
-    else:
-        columns = {name: x.tolist() for name, x in estimate(confusion, predicted)._asdict().items()}
-        if _sample_looks_chosen(confusion.sum(0), predicted):
-            warning = "the gold rows do not look like a random sample, so the share may be biased"
-    if warning:
-        log.warning(f"Group {group}: {warning}.")
+def _why_withheld(rows: Rows) -> str:
+    is_gold = rows.gold >= 0
+    if (count := is_gold.sum()) < MIN_GOLD_ROWS:
+        return f"too few gold rows for a corrected share: {count} of {MIN_GOLD_ROWS} needed"
+    if (count := rows.design.gold_clusters(is_gold)) < MIN_CLUSTERS:
+        return f"too few clusters with a gold row: {count} of {MIN_CLUSTERS} needed"
+    if (name := design.unlabelled_stratum(rows.design, rows.groups)) is not None:
+        return f"the stratum {name!r} has no gold row, so nothing can be said of the whole"
+    return ""
+
+
+def _part(everything: Rows, at: np.ndarray, borrows: bool = False) -> _Part:
+    rows = everything[at]
+    if not (why := _why_withheld(rows)):
+        stand_ins = proportions.corrected(rows)
+        warning = NOT_RANDOM * looks_chosen(rows)
+        return _Part(at, proportions.estimate(rows, stand_ins), stand_ins, warning)
+    if borrows and not _why_withheld(everything):
+        return _Part(at, proportions.borrowed(rows, everything), warning=BORROWED)
+    return _Part(at, warning=why)
+
+
+def _whole(rows: Rows, groups: Sequence[_Part]) -> _Part:
+    """Each group counts by its rows, however many gold rows it has."""
+    everything = np.arange(len(rows.gold))
+    own = [(part.at, part.stand_ins, part.estimate) for part in groups]
+    known = [(at, stand_ins, estimate) for at, stand_ins, estimate in own if stand_ins and estimate]
+    if not 1 < len(known) == len(groups):
+        return _part(rows, everything)
+    share = np.sum([len(at) * estimate.share for at, _, estimate in known], axis=0) / len(
+        everything
+    )
+    stand_ins = proportions.joined([(at, stand_ins) for at, stand_ins, _ in known])
+    warning = NOT_RANDOM * any(part.warning for part in groups)
+    return _Part(
+        everything, proportions.interval(share, rows.design, stand_ins), stand_ins, warning
+    )
+
+
+def group_names(rows: Rows) -> list[str]:
+    taken = {name: f"{rows.choice.by}={name}" for name in (ALL, *rows.periods.names)}
+    return [(taken | {"": BLANK_GROUP}).get(name, name) for name in rows.groups.names]
+
+
+def _periods(rows: Rows) -> Iterator[tuple[str, np.ndarray]]:
+    periods = rows.periods
+    if rows.choice.time_column and (undated := np.sum(periods.codes < 0)):
+        log.warning(f"Rows with no date, left out of the periods: {undated}.")
+    yield from periods.members()
+    for group, at in Coded(group_names(rows), rows.groups.codes).members():
+        for period, within in Coded(periods.names, periods.codes[at]).members():
+            yield f"{group} {period}", at[within]
+
+
+def _correlation(rows: Rows, pair: Sequence[_Part]) -> np.ndarray:
+    """Two groups' shares vary together where they have a cluster, or a row, in common."""
+    sums = []
+    for part in pair:
+        influence = np.zeros((len(rows.gold), len(rows.labels)))
+        if part.stand_ins:
+            values = part.stand_ins.for_variance()
+            influence[part.at] = values - values.mean(0)
+        sums.append(rows.design.summed(influence))
+    lengths = np.prod(np.linalg.norm(sums, axis=1), axis=0)
+    return np.sum(sums[0] * sums[1], axis=0) / np.maximum(lengths, 1e-30)
+
+
+def _raw(rows: Rows, part: _Part) -> np.ndarray:
+    return np.bincount(rows.predicted[part.at], minlength=len(rows.labels)) / len(part.at)
+
+
+def _entries(rows: Rows, part: _Part, raw: np.ndarray) -> dict[str, dict[str, Any]]:
+    counts = {"rows": len(part.at), "gold_rows": int(np.sum(rows.gold[part.at] >= 0))}
     return {
         label: {
-            **{name: column[i] for name, column in columns.items()},
-            "raw": float(predicted[i] / predicted.sum()),
-            "rows": int(predicted.sum()),
-            "gold_rows": gold_rows,
-            **({"warning": warning} if warning else {}),
+            **{
+                name: float(getattr(part.estimate, name)[i]) if part.estimate else None
+                for name in Estimate._fields
+            },
+            "raw": float(raw[i]),
+            **counts,
+            **({"warning": part.warning} if part.warning else {}),
         }
-        for i, label in enumerate(labels)
+        for i, label in enumerate(rows.labels)
     }
 
 
-def shares(tally: Tally, by: str) -> dict[str, dict[str, dict[str, Any]]]:
-    """`{GROUP: {LABEL: {"share", "low", "high", "raw", ...}}}`, among rows with a prediction."""
-    labels = tally.labels
-    if len({group for group, _, _ in tally.counts}) > MAX_GROUPS:
-        raise StanceError(f"The column {by!r} has over {MAX_GROUPS} groups. Use a coarser one.")
-    if left_out := sum(n for (_, _, guess), n in tally.counts.items() if not guess):
-        log.warning(f"Rows without a prediction, left out: {left_out}.")
-    if left_out == tally.counts.total():
-        raise StanceError("No row has a prediction. Run `predict`, or name --predicted_column.")
-
-    groups = {ALL: np.zeros((len(labels) + 1, len(labels)), np.int64)}
-    for (group, gold, guess), n in sorted(tally.counts.items()):
-        if guess:
-            own = {ALL: f"{by}={ALL}", "": BLANK_GROUP}.get(group, group)
-            for name in [ALL, own] if by else [ALL]:
-                counts = groups.setdefault(name, np.zeros_like(groups[ALL]))
-                counts[[*labels, ""].index(gold), labels.index(guess)] += n
-    everything = groups[ALL]
-    if everything[:-1].any() and not (everything[:-1].sum(1) * everything.sum(0)).any():
-        raise StanceError(
-            f"The gold and predicted columns share no label ({', '.join(labels)}). "
-            "Predict with the gold column's own labels."
+def _contrast(rows: Rows, parts: dict[str, _Part], asked: Sequence[str]) -> Shares:
+    known = {label_key(name): name for name in parts}
+    for name in (name for name in asked if label_key(name) not in known):
+        raise unknown("group or period in --contrast", name, list(parts)[:50])
+    names = [known[label_key(name)] for name in asked]
+    if len({*names}) != 2 or len(names) != 2:
+        raise StanceError("--contrast takes two groups or periods, as in north,south.")
+    first, second = pair = [parts[name] for name in names]
+    warning = "; ".join(f"{name}: {parts[name].warning}" for name in names if parts[name].warning)
+    part = _Part(np.union1d(first.at, second.at), warning=warning)
+    if first.estimate and second.estimate:
+        part.estimate = proportions.difference(
+            first.estimate, second.estimate, _correlation(rows, pair)
         )
-    return {group: _group_report(group, labels, counts) for group, counts in groups.items()}
+    return {" - ".join(names): _entries(rows, part, _raw(rows, first) - _raw(rows, second))}
+
+
+def _warn(parts: dict[str, _Part], has_periods: bool) -> None:
+    warned = [f"Group {name}: {part.warning}." for name, part in parts.items() if part.warning]
+    for line in warned[:_WARNINGS_SHOWN]:
+        log.warning(line)
+    if len(warned) > _WARNINGS_SHOWN:
+        log.warning(f"{len(warned) - _WARNINGS_SHOWN} more groups have a warning in the result.")
+    if has_periods and not all(part.estimate for part in parts.values()):
+        log.info("For periods with few gold rows, try a longer --every, or see --borrow_errors.")
+
+
+def shares(rows: Rows, contrast: Sequence[str] = (), borrows: bool = False) -> Shares:
+    """`{GROUP: {LABEL: {"share", "low", "high", "raw", ...}}}`. Every row has a prediction."""
+    rows.design.require_clusters(rows.gold >= 0, rows.choice.cluster_column)
+    rows = estimator.with_strata(rows)
+    named = Coded(group_names(rows), rows.groups.codes)
+    groups = {name: _part(rows, at, borrows) for name, at in named.members()}
+    parts = {ALL: _whole(rows, list(groups.values())), **groups}
+    parts |= {name: _part(rows, at, borrows) for name, at in _periods(rows)}
+    contrasted = _contrast(rows, parts, contrast) if contrast else {}
+    _warn(parts, bool(rows.periods.names))
+    return {
+        name: _entries(rows, part, _raw(rows, part)) for name, part in parts.items()
+    } | contrasted

@@ -1,32 +1,57 @@
 """Draws corrected shares with their intervals, and the raw shares beside them."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import matplotlib.dates
+import numpy as np
 from matplotlib.ticker import PercentFormatter
 
+from stance_jax.estimates import periods
+from stance_jax.estimates.rows import Rows
+from stance_jax.estimates.shares import ALL, BORROWED, Shares, group_names
 from stance_jax.runtime import figures
+from stance_jax.runtime.log import log
 
-_MOST_INCHES = 60
+_MOST_INCHES, _MOST_PANELS = 60, 4
 
 
-def draw(shares: Mapping[str, Mapping[str, Mapping[str, Any]]], path: Path) -> None:
-    labels = list(next(iter(shares.values())))
+def _legend(axes: Any, labels: Sequence[str], has_borrowed: bool) -> None:
+    handles = [axes.plot([], [], "s", color=f"C{j % 10}")[0] for j in range(len(labels))]
+    handles += [axes.plot([], [], style, color="grey")[0] for style in ("o-", "x")]
+    names = [*labels, "corrected, 95% interval", "raw predictions"]
+    if has_borrowed:
+        handles += axes.plot([], [], "o", color="grey", markerfacecolor="white")
+        names.append("with borrowed error rates")
+    axes.figure.legend(handles, names, loc="outside upper center", ncols=5, frameon=False)
+
+
+def _is_borrowed(group: Mapping[str, Mapping[str, Any]]) -> bool:
+    return any(entry.get("warning") == BORROWED for entry in group.values())
+
+
+def _mark(axes: Any, group: Mapping[str, Any], label: str, colour: str, point: Any) -> None:
+    """`point` places a share."""
+    entry, style = group[label], {"color": colour, "clip_on": False}
+    axes.plot(*point(entry["raw"]), "x", alpha=0.6, **style)
+    if entry["share"] is not None:
+        axes.plot(*zip(point(entry["low"]), point(entry["high"]), strict=True), color=colour)
+        face = "white" if _is_borrowed(group) else colour
+        axes.plot(*point(entry["share"]), "o", markerfacecolor=face, **style)
+
+
+def draw_groups(everything: Shares, rows: Rows, path: Path) -> None:
+    shares = {name: everything[name] for name in (ALL, *group_names(rows)) if name in everything}
+    labels = rows.labels
     height = min(1.5 + 0.22 * len(shares) * (len(labels) + 1), _MOST_INCHES)
     with figures.axes_saved_to(path, 8, height) as axes:
         for j, label in enumerate(labels):
-            colour = f"C{j % 10}"
             for i, group in enumerate(shares.values()):
-                entry, y = group[label], i + (j + 1) / (len(labels) + 1) - 0.5
-                axes.plot(entry["raw"], y, "x", color=colour, alpha=0.6, clip_on=False)
-                if entry["share"] is not None:
-                    axes.plot([entry["low"], entry["high"]], [y, y], color=colour)
-                    axes.plot(entry["share"], y, "o", color=colour, clip_on=False)
-        handles = [axes.plot([], [], "s", color=f"C{j % 10}")[0] for j in range(len(labels))]
-        handles += [axes.plot([], [], style, color="grey")[0] for style in ("o-", "x")]
-        names = [*labels, "corrected, 95% interval", "raw predictions"]
-        axes.figure.legend(handles, names, loc="outside upper center", ncols=5, frameon=False)
+                y = i + (j + 1) / (len(labels) + 1) - 0.5
+                _mark(axes, group, label, f"C{j % 10}", lambda x, y=y: (x, y))
+        _legend(axes, labels, any(map(_is_borrowed, shares.values())))
         ticks = [
             f"{name}\n{group[labels[0]]['gold_rows']} gold rows" for name, group in shares.items()
         ]
@@ -34,3 +59,33 @@ def draw(shares: Mapping[str, Mapping[str, Mapping[str, Any]]], path: Path) -> N
         axes.set(xlim=(0, 1), ylim=(len(shares) - 0.5, -0.5), xlabel="share of rows")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.hlines([i + 0.5 for i in range(len(shares) - 1)], 0, 1, color="0.9")
+
+
+def draw_trend(shares: Shares, rows: Rows, path: Path) -> None:
+    """A panel for each group, if they are few."""
+    groups = [name for name in group_names(rows) if name in shares]
+    if len(groups) > _MOST_PANELS:
+        log.info(f"With over {_MOST_PANELS} groups, the trend is drawn for all rows together.")
+    prefixes = {g: f"{g} " for g in groups} if 1 < len(groups) <= _MOST_PANELS else {"": ""}
+    names, labels = rows.periods.names, rows.labels
+    days = matplotlib.dates.date2num([periods.start_of(name, rows.choice.every) for name in names])
+    spacing = np.diff(days).min(initial=366 if len(days) > 1 else 1) / (3 * len(labels))
+    with figures.axes_saved_to(path, max(8, 4 * len(prefixes)), 4.2, len(prefixes)) as made:
+        for axes, (title, prefix) in zip(np.atleast_1d(made), prefixes.items(), strict=True):
+            own = {
+                d: shares[prefix + n]
+                for d, n in zip(days, names, strict=True)
+                if prefix + n in shares
+            }
+            for j, label in enumerate(labels):
+                colour, shift = f"C{j % 10}", spacing * (j - (len(labels) - 1) / 2)
+                line = np.array([group[label]["share"] for group in own.values()], float)
+                axes.plot(np.add(list(own), shift), line, color=colour, alpha=0.35)
+                for day, group in own.items():
+                    _mark(axes, group, label, colour, lambda y, x=day + shift: (x, y))
+            step = math.ceil(len(names) / 10)
+            axes.set_xticks(days[::step], names[::step], rotation=45, ha="right")
+            axes.set(title=title, ylim=(0, 1))
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        np.atleast_1d(made)[0].set_ylabel("share of rows")
+        _legend(axes, labels, any(map(_is_borrowed, shares.values())))

@@ -11,6 +11,7 @@ from stance_jax.labels import meanings
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import OTHER, label_key
+from stance_jax.tables.spelling import is_missing
 
 FEWEST_ROWS = 3
 _WITHOUT_SENTIMENT = ("", "non target", "target")
@@ -57,6 +58,8 @@ class View:
 
 def _sentiment(label: str) -> str:
     """Empty where the post is not aimed at the entity, or its sentiment is not known."""
+    if is_missing(label):
+        return ""
     group = meanings.group_of(label)
     if group in SENTIMENTS:
         return group

@@ -9,7 +9,7 @@ from stance_jax.grounding.model import GroundedModel
 from stance_jax.inference import table_job
 from stance_jax.runtime.arguments import as_rows
 from stance_jax.runtime.records import OK, Prediction
-from stance_jax.tables import Table, cell_text
+from stance_jax.tables import Table
 
 _WINDOW = 512
 
@@ -71,14 +71,14 @@ def labeller(
         event_column or "event",
         time_column,
     )
-    places = [None if name is None else table.index(name) for name in columns]
+    readers = [None if name is None else table.text_reader(name) for name in columns]
     return table_job.Labeller(
         labels=model.labels,
         flags=model_lib.FLAGS,
         settings=model.identity,
         columns=columns,
         window=_WINDOW,
-        read=lambda row: tuple("" if i is None else cell_text(row.cells[i]) for i in places),
+        read=lambda row: tuple(read(row) if read else "" for read in readers),
         status=model.status,
         start=lambda rows, on_progress: functools.partial(
             model.score, [model.as_post(*row) for row in rows], on_progress

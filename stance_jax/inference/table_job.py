@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +15,10 @@ from stance_jax import tables
 from stance_jax.inference import journal, language
 from stance_jax.labels.readout import Readout
 from stance_jax.model import FLAGS, SPAN, Model, passage_of
-from stance_jax.runtime import cache, files
+from stance_jax.runtime import cache, files, provenance
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, progress
+from stance_jax.runtime.provenance import Fingerprint
 from stance_jax.runtime.records import OK, Pending, Share
 from stance_jax.tables import Row, Table
 from stance_jax.tables.columns import Columns
@@ -46,6 +47,7 @@ class Labeller:
     decide: Callable[[np.ndarray], list[str]]
     report: Callable[[np.ndarray], None]
     gives_passages: bool = False
+    facts: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # For a report's methods.
 
 
 class _Entry(NamedTuple):
@@ -65,6 +67,7 @@ class _Job:
     def __init__(self, labeller: Labeller, table: Table, done: cache.Rows, bar: tqdm):
         self._labeller, self._table, self._done, self._bar = labeller, table, done, bar
         self.tally: Counter[str] = Counter()
+        self.fingerprint = Fingerprint()
         self.flag_counts = np.zeros(labeller.flags)
 
     def computed(self, share: Share | None = None) -> Iterator[list[_Entry]]:
@@ -96,9 +99,11 @@ class _Job:
             decided = zip(labeller.decide(scores), scores.tolist(), flags, strict=True)
             for entry in entries:
                 label, probabilities, own = next(decided) if entry.status == OK else blank
+                if label is not None:
+                    self.fingerprint.add(label, max(probabilities))
                 cells = [label, *probabilities, entry.status]
                 if labeller.gives_passages:
-                    cells.append(passage_of(entry.cells[0], own) or None)
+                    cells.append(tables.Inert(passage_of(entry.cells[0], own)) or None)
                 yield entry.row, cells
 
     def _entries(self, share: Share | None) -> Iterator[_Entry]:
@@ -122,7 +127,13 @@ class _Job:
         self._bar.update(min(rows, self._bar.total - self._bar.n))  # Fractions may add up to more.
 
 
-def run(labeller: Labeller, table: Table, output: Path | None, share: Share | None) -> Any:
+def run(
+    labeller: Labeller,
+    table: Table,
+    output: Path | None,
+    share: Share | None,
+    record: Path | None = None,
+) -> Any:
     """A share only fills its journal. A job with no share gathers those, and writes the table."""
     added: tables.Added = {"prediction": str, **{f"p_{label}": float for label in labeller.labels}}
     added |= dict.fromkeys(["status", *["passage"] * labeller.gives_passages], str)
@@ -147,6 +158,8 @@ def run(labeller: Labeller, table: Table, output: Path | None, share: Share | No
         labelled = tables.deliver(output, table, added, job.labelled())
     tables.report_statuses(job.tally, output)
     labeller.report(job.flag_counts)
+    if labeller.facts:
+        provenance.keep(str(job.fingerprint), labeller.facts, record)
     return labelled
 
 
@@ -171,6 +184,9 @@ def labeller(
     if readout.needs_target and columns.target is not None and not columns.target.strip():
         raise StanceError('This model needs a target. Name one with --target="...".')
 
+    if columns.parent and model.fitted.learnt_texts:
+        raise StanceError("That run has learnt from posts alone. Leave out --parent_column.")
+
     log.info(readout.explanation)
     language.warn_unless_read(model.task.tokenizer, (read(row)[0] for row in table.rows()))
     start = model.start_in_windows if in_windows else model.start_scoring
@@ -182,7 +198,9 @@ def labeller(
         labels=readout.labels,
         flags=FLAGS + SPAN * in_windows,
         settings=settings + ["windows"] * in_windows,
-        columns=dataclasses.astuple(columns),
+        columns=dataclasses.astuple(columns)[
+            : 4 + bool(columns.parent)
+        ],  # As stored shares have it.
         window=_window_rows(model),
         read=read,
         status=readout.status,
@@ -190,4 +208,15 @@ def labeller(
         decide=readout.decide,
         report=model.report,
         gives_passages=in_windows,
+        facts={
+            "model": model.in_words,
+            "wording": readout.explanation,
+            "target": columns.target,
+            "precision": model.precision,
+            "max_length": model.task.max_length,
+            "in_windows": in_windows,
+            "with_parent": bool(columns.parent),
+            "texts_learnt": len(model.fitted.learnt_texts),
+            "out_of_fold": out_of_fold,
+        },
     )

@@ -11,6 +11,7 @@ from stance_jax.labels.space import LabelSpace
 from stance_jax.runtime.errors import StanceError, unknown
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import (
+    DEFAULT_LABELS,
     DIFFERENT,
     MAX_LABELS,
     NEGATIVE,
@@ -20,7 +21,6 @@ from stance_jax.runtime.records import (
     label_key,
 )
 
-DEFAULT_LABELS = ("favor", "against", "none")
 _WORDS_IN_A_SENTENCE = 3
 
 

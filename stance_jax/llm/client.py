@@ -5,7 +5,6 @@ import json
 import os
 import re
 import threading
-import urllib.parse
 import weakref
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import openai
 
+from stance_jax.llm.connection import Connection
 from stance_jax.llm.server import Server
 from stance_jax.runtime import cache, environment, files
 from stance_jax.runtime.errors import StanceError, first_line
@@ -24,20 +24,29 @@ Message = dict[str, str]
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-TOO_LONG = "too long for the model"
+TOO_LONG, CUT_OFF = "too long for the model", "reply cut off"
+_TIMED_OUT, _PROMPT_CUT = "timed out", "prompt cut by the server"
 _EMPTY, _BROKEN, _FILTERED = "empty reply", "reply broken off", "filtered by the server"
-_UNFINISHED = {"length": "reply cut off", "content_filter": _FILTERED, "error": _BROKEN}
+_UNFINISHED = {"length": CUT_OFF, "content_filter": _FILTERED, "error": _BROKEN}
 _FAILURES_IN_A_ROW = 25  # Then the fault is the server's, and not the rows'.
 _ROWS_AHEAD_PER_WORKER = 64  # So that a row which is being retried holds up no others.
-_REASONING_TOKENS = 4096  # A reasoning model's limit also has to hold its thoughts.
+_FIRST_CUT_OFF = 8  # With no whole reply before them, the limit is too low for this model.
+_PIECE = re.compile(r"[\u3040-\u9fff]{1,3}|[^\W\u3040-\u9fff]+")  # Each is a token or more.
+_FEWEST_CUT_TOKENS, _CHARACTERS_PER_TOKEN = 128, 5
 _SAYS_TOO_LONG = re.compile(r"context.?(length|size|window)|too long|too many tokens", re.I)
 _SAYS_NO_MODEL = re.compile(
     r"model_not_found|(invalid|unknown) model|model .{0,80}(not found|not exist)", re.I
 )
 _SAYS_FILTERED = re.compile(r"content.?(filter|policy)|flagged|moderation", re.I)
-_SAYS_UNSUPPORTED = re.compile(r"unsupported|not support", re.I)
 _BUSY = (408, 429, 502, 503, 504)  # Their "too long" or "too many tokens" is not about the row.
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::")
+_MENDS = {
+    CUT_OFF: "Raise --llm_max_tokens: a model that thinks aloud needs thousands.",
+    _TIMED_OUT: "Raise --llm_timeout, or lower --llm_concurrency.",
+    "server error 429": "Lower --llm_concurrency, or raise --llm_retries.",
+    TOO_LONG: "Shorten the texts, lower --llm_max_tokens, or give the model a longer context.",
+    _PROMPT_CUT: "Give the model a longer context, in Ollama with OLLAMA_CONTEXT_LENGTH.",
+}
+_OTHER_MEND = "Check its log. If it is overloaded, lower --llm_concurrency or raise --llm_retries."
 
 
 class Reply(NamedTuple):
@@ -53,11 +62,6 @@ class Usage:
     completion_tokens: int = 0
 
 
-def _stop_retrying_without_quota(response: Any) -> None:
-    if response.status_code == 429 and b"insufficient_quota" in response.read():
-        response.headers["x-should-retry"] = "false"
-
-
 def _reply_in(completion: Any) -> Reply:
     choice = completion["choices"][0]
     message = choice["message"]
@@ -65,9 +69,18 @@ def _reply_in(completion: Any) -> Reply:
         return Reply(str(refusal), "refused")
     text = message.get("content") or ""
     if isinstance(text, list):  # Some servers answer in parts.
-        text = "".join(part.get("text", "") for part in text)
+        text = "".join(part.get("text", "") for part in text if part.get("type", "text") == "text")
     status = _UNFINISHED.get(choice.get("finish_reason"), OK if text.strip() else _EMPTY)
     return Reply(text, status)
+
+
+def _was_cut(messages: Sequence[Message], tokens_read: int) -> bool:
+    """Ollama drops what does not fit its context, and only its count of tokens tells."""
+    sent = " ".join(message["content"] for message in messages)
+    is_a_context_size = tokens_read >= 2048 and tokens_read.bit_count() == 1
+    if is_a_context_size and len(sent) > _CHARACTERS_PER_TOKEN * tokens_read:
+        return True
+    return _FEWEST_CUT_TOKENS <= tokens_read < 0.9 * len(_PIECE.findall(sent))
 
 
 class Client:
@@ -80,31 +93,21 @@ class Client:
             raise StanceError(
                 f"{server.key_variable} holds characters that no key has. Set it again."
             )
-        is_local = urllib.parse.urlsplit(server.url).hostname in _THIS_MACHINE
-        self._api = openai.OpenAI(
-            base_url=server.base_url,
-            api_key=self._key or "none",  # The package wants one, and a local server ignores it.
-            timeout=server.timeout,
-            max_retries=server.retries,
-            http_client=openai.DefaultHttpxClient(
-                follow_redirects=False,
-                trust_env=not is_local,  # A proxy must not see what stays on this machine.
-                event_hooks={"response": [_stop_retrying_without_quota]},
-            ),
-        )
+        self._connection = Connection(server, self._key)
         folder = files.on_disk(server.cache) if server.cache else environment.cache_dir()
         self._replies = cache.Cache(folder / "replies.sqlite")
-        self._options: dict[str, Any] = {"max_tokens": server.max_tokens, "temperature": 0}
         self._lock = threading.Lock()
         self._asking: weakref.WeakValueDictionary[bytes, Any] = weakref.WeakValueDictionary()
         self._failures = 0
+        self._statuses: collections.Counter[str] = collections.Counter()
+        self._last_failure = ""
         self._fatal: StanceError | None = None
 
     def __enter__(self) -> "Client":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._api.close()
+        self._connection.close()
         self._replies.close()
         usage = self.usage
         log.info(
@@ -125,6 +128,11 @@ class Client:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+            if self._statuses and not self._statuses[OK]:
+                self._give_up("gave no usable reply", self._statuses.most_common(1)[0][0])
+        except (KeyboardInterrupt, GeneratorExit):  # The second, if the caller was interrupted.
+            self._connection.abandon()
+            raise
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -133,10 +141,26 @@ class Client:
 
         Different `repeat`s of one prompt share no reply.
         """
+        reply = self._reply(messages, repeat)
+        with self._lock:
+            self._statuses[reply.status] += 1
+        if reply.status not in (OK, CUT_OFF):
+            self._last_failure = reply.text
+        if self._statuses[CUT_OFF] >= _FIRST_CUT_OFF and not self._statuses[OK]:
+            self._give_up(f"cut off its first {_FIRST_CUT_OFF} replies", CUT_OFF)
+        return reply
+
+    def is_cached(self, messages: Sequence[Message]) -> bool:
+        return bool(self._replies.find([self._request(messages, 0)[0]]))
+
+    def _request(self, messages: Sequence[Message], repeat: int) -> tuple[bytes, list[Message]]:
         server = self._server
         messages = [message | {"content": well_formed(message["content"])} for message in messages]
         asked = [server.base_url, server.model, server.max_tokens, repeat, messages]
-        key = bytes.fromhex(files.json_digest(asked))
+        return bytes.fromhex(files.json_digest(asked)), messages
+
+    def _reply(self, messages: Sequence[Message], repeat: int) -> Reply:
+        key, messages = self._request(messages, repeat)
         with self._lock:
             alone = self._asking.setdefault(key, threading.Lock())
         with alone:  # A copy of a row waits for the first one's reply.
@@ -148,43 +172,31 @@ class Client:
             if self._fatal:
                 raise self._fatal
             try:
-                completion = self._post(messages)
+                completion = self._connection.post(messages)
                 text, status = _reply_in(completion)
+                read = self._count_tokens(completion.get("usage") or {})
             except openai.APIError as error:
                 return self._failed(error)
             except (AttributeError, LookupError, TypeError, ValueError):
                 return self._counted(Reply("", "reply is no chat completion"))
             reply = Reply(self._redacted(well_formed(text)), status)
-            self._count_tokens(completion.get("usage") or {})
+            if _was_cut(messages, read):  # Not cached: with a longer context it will be whole.
+                if not self._statuses[_PROMPT_CUT]:
+                    log.warning(f"The server read only a part of a prompt. {_MENDS[_PROMPT_CUT]}")
+                return Reply(reply.text, _PROMPT_CUT)
             if status in (_EMPTY, _BROKEN):
                 return self._counted(reply)
             self._failures = 0
             self._replies.add([(key, json.dumps(reply).encode())])
             return reply
 
-    def _post(self, messages: Sequence[Message]) -> Any:
-        """Ollama reads only `max_tokens`, which reasoning models refuse, as they do temperature."""
-        while True:
-            options = self._options
-            body = {"model": self._server.model, "messages": messages, **options}
-            try:
-                return self._api.post("/chat/completions", body=body, cast_to=object)
-            except openai.BadRequestError as error:
-                refused = [name for name in ("max_tokens", "temperature") if name in error.message]
-                if not (_SAYS_UNSUPPORTED.search(error.message) and options.keys() & refused):
-                    raise
-                with self._lock:
-                    kept = {name: v for name, v in self._options.items() if name not in refused}
-                    if "max_tokens" in refused:
-                        limit = max(self._server.max_tokens, _REASONING_TOKENS)
-                        kept["max_completion_tokens"] = limit
-                    self._options = kept
-
-    def _count_tokens(self, used: dict[str, Any]) -> None:
+    def _count_tokens(self, used: dict[str, Any]) -> int:
+        """Returns those of the prompt."""
         with self._lock:
             self.usage.requests += 1
             self.usage.prompt_tokens += used.get("prompt_tokens") or 0
             self.usage.completion_tokens += used.get("completion_tokens") or 0
+        return int(used.get("prompt_tokens") or 0)
 
     def _failed(self, error: openai.APIError) -> Reply:
         server, said = self._server, self._redacted(error.message)
@@ -209,7 +221,7 @@ class Client:
                 else Reply(said, TOO_LONG)
             )
         if isinstance(error, openai.APITimeoutError):
-            return self._counted(Reply("", "timed out"))
+            return self._counted(Reply("", _TIMED_OUT))
         if not code and not self.usage.requests:
             self._stop("cannot be reached. Check the address, and that the server is running.")
         return self._counted(Reply(said, f"server error {code}" if code else "connection lost"))
@@ -219,9 +231,13 @@ class Client:
         with self._lock:
             self._failures += 1
         if self._failures >= _FAILURES_IN_A_ROW:
-            cause = ": ".join(filter(None, [failure.status, failure.text[:200]]))
-            self._stop(f"failed {_FAILURES_IN_A_ROW} rows in a row ({cause}). Check its log.")
+            self._last_failure = failure.text
+            self._give_up(f"failed {_FAILURES_IN_A_ROW} rows in a row", failure.status)
         return failure
+
+    def _give_up(self, what: str, status: str) -> None:
+        cause = ": ".join(filter(None, [status, " ".join(self._last_failure[:200].split())]))
+        self._stop(f"{what} ({cause}). {_MENDS.get(status, _OTHER_MEND)}")
 
     def _stop(self, cause: str) -> None:
         self._fatal = self._fatal or StanceError(

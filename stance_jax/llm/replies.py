@@ -11,7 +11,16 @@ STANCES = {
     "none": "none",
 }
 
-_THOUGHTS = re.compile(r"^.*[<\[]/think(?:ing)?[>\]]|[<\[]think(?:ing)?[>\]].*$", re.S | re.I)
+_THINK = r"(?:seed:)?(?:think(?:ing)?|thought|reasoning)"
+# Servers strip some or all of a channel's marks, which leaves "analysis...assistantfinal...".
+_END_OF_THOUGHTS = re.compile(
+    rf"(?i:[<\[\u25c1]/{_THINK}[>\]\u25b7])|<\|end_of_thought\|>|<channel\|>|assistant ?final"
+    r"|<\|channel\|>\s*final(?:\s*<\|constrain\|>\s*\w+)?|^\s*final(?=[A-Z{]|<\|message)"
+)
+_START_OF_THOUGHTS = re.compile(
+    rf"(?i:[<\[\u25c1]{_THINK}[>\]\u25b7])|<\|begin_of_thought\|>|<\|channel\|?>|<\|start\|>"
+    r"|^\s*(?:assistant)?(?:analysis|commentary)(?=[A-Z{\"]|<\|message)"
+)
 _MARKUP = re.compile(r"```(?:json|text|plaintext|markdown)?|[`*]|(?<!\w)__|__(?!\w)|<\|\w+\|>|</s>")
 _FIELD = re.compile(
     r"(?:(?<!\S)[12][.)] +)?(?<![^\W_])"
@@ -19,9 +28,11 @@ _FIELD = re.compile(
     re.I,
 )
 _TARGET_FIELDS, _LABEL_FIELDS = ("target", "topic"), ("stance", "label", "sentiment", "answer")
-_AFTER_LABEL = re.compile(r"[.,;:!(\[]|\s[-\u2013\u2014]\s|\sbecause\b", re.I)
+_AFTER_LABEL = re.compile(r"[.,](?!\d)|[;:!(\[]|\s[-\u2013\u2014]\s|\sbecause\b", re.I)
 _PAIRS = ('""', "''", "\u201c\u201d", "\u2018\u2019", "<>", "[]")
 _MOST_TARGET_WORDS = 20  # More is prose about the text, and names nothing.
+LONGEST_KEPT = 30_000  # What a workbook's cell can hold.
+_LONGEST_ANSWER = 20_000  # Past it, a model is repeating itself.
 _LEAD_IN = re.compile(
     r"^(?:(?:sure|okay|certainly|of course)[!.,]\s*)?(?:here(?: is|.s) [^\n:]*:\s*)?"
     r"(?:the (?:main )?(?:target|topic)(?: of (?:the|this) \w+)? is:?\s+)?",
@@ -35,9 +46,14 @@ _EXCUSE = re.compile(
 _NO_TARGET = re.compile(r"<target>|n/a|unknown", re.I)
 
 
+def _without_thoughts(reply: str) -> str:
+    """Thoughts that never end leave nothing."""
+    return _START_OF_THOUGHTS.split(_END_OF_THOUGHTS.split(reply)[-1], maxsplit=1)[0]
+
+
 def _cleaned(reply: str, post: str) -> str:
     """Without thoughts and markup, and without the post, should the model have quoted it."""
-    reply = _THOUGHTS.sub("", reply)
+    reply = _without_thoughts(reply)[:_LONGEST_ANSWER]
     if _FIELD.search(post):  # An answer may equal such a post, but a quotation is introduced.
         reply = re.sub(rf"(?i:text\W+|[\"\u201c>]\s*){re.escape(post.strip())}", "", reply)
     return _LEAD_IN.sub("", _MARKUP.sub("", reply).strip())
@@ -52,7 +68,7 @@ def _fields(reply: str) -> dict[str, list[str]]:
     with contextlib.suppress(ValueError, RecursionError):
         given = json.JSONDecoder().raw_decode(reply, reply.index("{"))[0]
         if named := {k.lower(): v for k, v in given.items() if _FIELD.fullmatch(f"{k}:")}:
-            return {name: [v if isinstance(v, str) else ""] for name, v in named.items()}
+            return {name: [str(v) if type(v) in (str, int) else ""] for name, v in named.items()}
     found: dict[str, list[str]] = {}
     parts = _FIELD.split(reply)[1:]
     for name, value in zip(parts[::2], parts[1::2], strict=True):
@@ -71,11 +87,20 @@ def _unwrapped(value: str) -> str:
     return value
 
 
+def wording(label: str) -> str:
+    """As `label` looks a name up. A number keeps its sign."""
+    return " ".join(
+        re.sub(r"[\"'\u201c\u201d<>\])}_]|(?<=\w)-|-(?!\d)", " ", label).lower().split()
+    )
+
+
 def _one_label(value: str, names: Mapping[str, str]) -> str | None:
     """A reason may follow the label, unless it offers another: "FAVOR, or AGAINST"."""
+    if whole := names.get(wording(value.rstrip("."))):  # A name may itself hold a comma or a point.
+        return whole
     first, *rest = _AFTER_LABEL.split(value, maxsplit=1)
-    label = names.get(" ".join(re.sub(r"[\"'\u201c\u201d<>\])}_-]", " ", first).lower().split()))
-    others = "|".join(name for name in names if names[name] != label)
+    label = names.get(wording(first))
+    others = "|".join(re.escape(name) for name in names if names[name] != label)
     is_hedged = re.search(rf"\b(?:{others})\b\W*(?:$|or\b)", "".join(rest), re.I)
     return None if is_hedged else label
 
@@ -129,4 +154,4 @@ def target_and_stance(reply: str, post: str = "") -> tuple[str, str | None]:
 
 
 def free_text(reply: str) -> str:
-    return _THOUGHTS.sub("", reply).strip()
+    return re.sub(r"<\|\w+\|>", "", _without_thoughts(reply)).strip()

@@ -4,6 +4,7 @@ import urllib.parse
 from dataclasses import dataclass
 from typing import Any
 
+from stance_jax.runtime import arguments
 from stance_jax.runtime.errors import StanceError
 
 
@@ -12,7 +13,7 @@ class Server:
     url: str
     model: str
     concurrency: int = 8
-    timeout: int = 120  # Seconds, for each try.
+    timeout: int = 120  # Seconds, for the whole of each try.
     retries: int = 4
     max_tokens: int = 256
     key_variable: str = "OPENAI_API_KEY"
@@ -33,8 +34,9 @@ class Server:
             raise StanceError(
                 f"The LLM's address must hold no key or query. Put the key in {self.key_variable}."
             )
-        if self.concurrency < 1:
-            raise StanceError(f"The concurrency is {self.concurrency}, but must be at least 1.")
+        arguments.require_at_least(1, llm_concurrency=self.concurrency, llm_timeout=self.timeout)
+        arguments.require_at_least(1, llm_max_tokens=self.max_tokens)
+        arguments.require_at_least(0, llm_retries=self.retries)
 
     @property
     def base_url(self) -> str:

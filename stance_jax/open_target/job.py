@@ -10,6 +10,7 @@ from typing import Any
 
 from stance_jax import tables
 from stance_jax.inference import journal
+from stance_jax.llm.replies import LONGEST_KEPT
 from stance_jax.open_target import words
 from stance_jax.runtime import files
 from stance_jax.runtime.log import progress
@@ -20,7 +21,6 @@ ADDED: tables.Added = dict.fromkeys(
     ("prediction", "predicted_target", "status", "target_group", "raw_reply"), str
 )
 _WINDOW = 128  # A kill loses this many rows at most.
-_LONGEST_REPLY = 30_000  # What a workbook's cell can hold.
 
 
 @contextlib.contextmanager
@@ -55,17 +55,19 @@ def write(
             found.append(finding)
             bar.update()
     groups = words.group_names(one.target for one in found if one.target)
-    cells = (
-        [one.label, one.target, one.status, groups.get(one.target), one.reply[:_LONGEST_REPLY]]
-        for one in found
-    )
-    labelled = tables.deliver(output, table, ADDED, zip(table.rows(), cells, strict=True))
+
+    def cells(one: Finding) -> list[Any]:
+        said = one.target, one.status, groups.get(one.target), one.reply[:LONGEST_KEPT]
+        return [one.label, *tables.inert(said)]
+
+    rows = zip(table.rows(), map(cells, found), strict=True)
+    labelled = tables.deliver(output, table, ADDED, rows)
     tables.report_statuses(Counter(one.status for one in found), output)
 
     sizes = Counter(groups[one.target] for one in found if one.target)
     stances = Counter((groups[one.target], one.label) for one in found if one.status == OK)
     labels = sorted({str(label) for _, label in stances})
-    rows = [
+    summary = [
         [name, n, *(stances[name, label] for label in labels)] for name, n in sizes.most_common()
     ]
-    return labelled, [["target", "texts", *labels], *rows]
+    return labelled, [["target", "texts", *labels], *summary]

@@ -9,12 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from stance_jax.inference import language
-from stance_jax.labels.request import DEFAULT_LABELS
 from stance_jax.loading import open_model
 from stance_jax.model import Model
 from stance_jax.open_target import job, keyphrases
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import EMPTY_TEXT, Finding, LabelRequest, no_progress
+from stance_jax.runtime.records import (
+    DEFAULT_LABELS,
+    EMPTY_TEXT,
+    Finding,
+    LabelRequest,
+    no_progress,
+)
 from stance_jax.tables import Table
 
 UNRELATED = "unrelated"
@@ -104,7 +109,7 @@ class LocalFinder:
 
         language.warn_unless_read(self._model.task.tokenizer, (r[0] for r in table.texts(*columns)))
         settings = [self._identity, self._encoder, max_words, repr(listing)]
-        return job.resumable(find, table.texts(*columns), output, settings, table)
+        return job.resumable(find, table.posts(*columns), output, settings, table)
 
     def stances(self, texts: Sequence[str], targets: Sequence[str | None]) -> list[Finding]:
         rows = list(zip(texts, targets, strict=True))

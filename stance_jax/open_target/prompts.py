@@ -33,12 +33,7 @@ _PLACEHOLDER = re.compile(r"\{(text|target|max_words)\}")
 
 
 def _read_template(path: str, may_name_target: bool) -> str:
-    try:
-        template = files.on_disk(path).read_text(encoding="utf-8-sig").strip()
-    except UnicodeDecodeError:
-        raise StanceError(f"The template {path} is not UTF-8. Save it as UTF-8.") from None
-    if not template:
-        raise StanceError(f"The template {path} is empty. Write the instruction in it.")
+    template = files.read_text(path)
     if "{target}" in template and not may_name_target:
         raise StanceError(f"The template {path} holds {{target}}, which is not yet known then.")
     if may_name_target and "{text}" in template and "{target}" not in template:

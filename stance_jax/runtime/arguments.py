@@ -16,7 +16,15 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 def as_texts(values: Iterable[Any], what: str) -> list[str]:
     if isinstance(values, str):
         raise StanceError(f"Give the {what} as a list, not as one string.")
-    return [as_text(value) for value in values]
+    if hasattr(values, "columns") or isinstance(values, Mapping) or getattr(values, "ndim", 1) > 1:
+        raise StanceError(
+            f'Give the {what} as one column, such as table["text"], and not as a whole table. '
+            "stance_jax.predict takes a table."
+        )
+    items = list(values.to_pylist() if hasattr(values, "to_pylist") else values)
+    if nested := [item for item in items if isinstance(item, dict | list | tuple | bytes)]:
+        raise StanceError(f"Each of the {what} must be a string, not {type(nested[0]).__name__}.")
+    return [as_text(item) for item in items]
 
 
 def as_rows(texts: Iterable[str], **others: Iterable[Any] | str) -> list[Any]:
@@ -81,9 +89,9 @@ def plot(name: str | Path) -> Path | None:
     return path if name else None
 
 
-def require_at_least(least: int, **given: int) -> None:
+def require_at_least(least: int, **given: float) -> None:
     for name, value in given.items():
-        if value < least:
+        if not value >= least:
             raise StanceError(f"The {name} is {value}, but must be {least} or more.")
 
 

@@ -114,6 +114,17 @@ def read_json(path: Path) -> Any:
         ) from None
 
 
+def read_text(name: str | Path) -> str:
+    """What a user wrote in a text file, or nothing if none is named."""
+    try:
+        text = on_disk(name).read_text(encoding="utf-8-sig").strip() if name else ""
+    except UnicodeDecodeError:
+        raise StanceError(f"{name} is not UTF-8. Save it as plain text in UTF-8.") from None
+    if name and not text:
+        raise StanceError(f"{name} is empty. Write the instruction in it.")
+    return text
+
+
 def json_digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 

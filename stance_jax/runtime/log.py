@@ -25,6 +25,26 @@ if log.level == logging.NOTSET:  # A user may have set it before this module was
 log.propagate = False
 
 
+@contextlib.contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """Also those that a user has silenced."""
+    noted: list[str] = []
+    level = log.level
+
+    def note(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING:
+            noted.append(record.getMessage())
+        return record.levelno >= level
+
+    log.setLevel(min(level, logging.WARNING))
+    log.addFilter(note)
+    try:
+        yield noted
+    finally:
+        log.removeFilter(note)
+        log.setLevel(level)
+
+
 def progress(description: str, total: int, unit: str, done: int = 0, lasting: bool = False) -> tqdm:
     """A bar with the time left. Unless `lasting`, it shows only while a slow job runs."""
     return tqdm(

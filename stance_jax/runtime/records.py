@@ -4,12 +4,14 @@ import hashlib
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 SPLITS = ("train", "dev", "test")
 MAX_LABELS = 50
+DEFAULT_LABELS = ("favor", "against", "none")
 # The domains that are no source group. In both, the target is a second text.
 SAME_SIDE, NLI = "same_side", "nli"
 SAME, DIFFERENT = "same", "different"  # The labels of a pair of texts.
@@ -20,6 +22,7 @@ PHRASE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MIN_SIMILARITY = 0.5  # Of a phrase to a listed target. Chosen by benchmarks/listed_targets.py.
 OK, EMPTY_TEXT, EMPTY_TARGET = "ok", "empty text", "empty target"
 _WHOLE_NUMBER = re.compile(r"-?\d+\.0")
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 # The label groups of Hardalov et al., Table 3.
@@ -126,15 +129,22 @@ class Share(NamedTuple):
     of: int
 
 
+def stored_key(text: str) -> str:
+    """Without case and spacing. Runs and rating keys hold digests of it, so it must not change."""
+    key = " ".join(text.split()).casefold()
+    return key[:-2] if _WHOLE_NUMBER.fullmatch(key) else key
+
+
 def label_key(label: str) -> str:
     """Spellings with the same key are one label: `Favor` and `favor `, or `1` and `1.0`."""
-    key = " ".join(label.split()).casefold()
-    return key[:-2] if _WHOLE_NUMBER.fullmatch(key) else key
+    if not label.isascii():
+        label = unicodedata.normalize("NFKC", _INVISIBLE.sub("", label)).replace("\u2212", "-")
+    return stored_key(label)
 
 
 def row_key(text: str, target: str) -> str:
     """Equal for copies of a row that differ only in case or spacing. It reveals no text."""
-    both = f"{label_key(text)}\n{label_key(target)}"
+    both = f"{stored_key(text)}\n{stored_key(target)}"
     return hashlib.blake2b(both.encode(errors="surrogatepass"), digest_size=12).hexdigest()
 
 

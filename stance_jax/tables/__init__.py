@@ -1,30 +1,21 @@
 """The one table reader and writer. A file's extension sets its format."""
 
-from stance_jax.tables.base import NO_FLAGS, Added, Frame, ReadOptions, Row, cell_text
-from stance_jax.tables.table import (
-    SUFFIXES,
-    Table,
+from stance_jax.tables.base import NO_FLAGS, Added, Frame, Inert, ReadOptions, Row, cell_text, inert
+from stance_jax.tables.formats import among, is_table, stem
+from stance_jax.tables.output import (
+    SPARE_PREFIX,
     check_output,
     deliver,
     report_statuses,
+    require_other,
     require_writable,
     write,
     write_rows,
 )
+from stance_jax.tables.table import Table
 
 __all__ = [
-    "NO_FLAGS",
-    "SUFFIXES",
-    "Added",
-    "Frame",
-    "ReadOptions",
-    "Row",
-    "Table",
-    "cell_text",
-    "check_output",
-    "deliver",
-    "report_statuses",
-    "require_writable",
-    "write",
-    "write_rows",
-]
+    "NO_FLAGS", "SPARE_PREFIX", "Added", "Frame", "Inert", "ReadOptions", "Row", "Table", "among",
+    "cell_text", "check_output", "deliver", "inert", "is_table", "report_statuses", "require_other",
+    "require_writable", "stem", "write", "write_rows",
+]  # fmt: skip

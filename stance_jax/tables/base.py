@@ -1,18 +1,18 @@
 """What the table formats share."""
 
-import codecs
+import contextlib
 import datetime
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import as_text, label_key
+from stance_jax.runtime.errors import StanceError, first_line
+from stance_jax.runtime.records import as_text
 
-MAX_CELL_CHARACTERS = 2**24
-ROWS_SEARCHED_FOR_HEADER = 30
+_FORMULA = r"(?![-+]?[\d.]+$)\s*[-=+@]"
 
 Frame = TypeVar("Frame")  # A pandas, polars or Arrow table.
 # The columns that we add to a table, each with its type: str or float.
@@ -51,12 +51,31 @@ class JsonNumber(str):
     """A number as it was typed. A float would turn 1.10 into 1.1."""
 
 
+class Inert(str):
+    """Text that a spreadsheet must not run, such as a model's reply. A workbook sees to that."""
+
+    @staticmethod
+    def guarded(cell: Any) -> Any:
+        """For CSV, where only an apostrophe in front can."""
+        return f"'{cell}" if type(cell) is Inert and re.match(_FORMULA, cell) else cell
+
+    @staticmethod
+    def unguarded(text: str) -> str:
+        return text[1:] if re.match(f"'{_FORMULA}", text) else text
+
+
+def inert(cells: Iterable[Any]) -> list[Any]:
+    return [Inert(cell) if isinstance(cell, str) else cell for cell in cells]
+
+
 def cell_text(value: Any) -> str:
     """A cell of any format, as the text that a person would type for it."""
     if isinstance(value, str):
         return value
     if isinstance(value, bool | list | dict):
         return to_json(value)
+    if hasattr(value, "tolist"):  # NumPy's, in a data frame.
+        return cell_text(value.tolist())
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     return value.hex() if isinstance(value, bytes) else as_text(value)
@@ -78,42 +97,6 @@ def is_blank(cells: Iterable[Any]) -> bool:
     return all(cell is None or (isinstance(cell, str) and not cell.strip()) for cell in cells)
 
 
-def find_header(rows: Sequence[Row], wanted: Sequence[str]) -> Row | None:
-    """The first row that names every wanted column. Only a title may stand above it.
-
-    A title's rows are narrower than the header, so a data row that happens to hold a column's
-    name is not taken for one.
-    """
-    widest_above = 0
-    for row in rows:
-        names = [label_key(cell_text(cell)) for cell in row.cells if not is_blank([cell])]
-        if {*map(label_key, wanted)} <= {*names} and len(names) > widest_above:
-            return row
-        widest_above = max(widest_above, len(names))
-    return None
-
-
-def likeliest_header(rows: Iterable[Row]) -> list[str]:
-    """For a message, when no row is the header that was asked for."""
-    filled = [[cell_text(c) for c in row.cells if not is_blank([c])] for row in rows]
-    return max(filled, key=len, default=[])
-
-
-def missing_column(
-    path: Path, wanted: Sequence[str], columns: Sequence[str], options: ReadOptions
-) -> StanceError:
-    if not columns:
-        return StanceError(f"{path} is empty.")
-    present = {*map(label_key, columns)}
-    absent = [name for name in wanted if label_key(name) not in present] or wanted
-    listed = ", ".join(repr(name[:40]) for name in columns[:40])
-    return StanceError(
-        f"{path} has no column {' and no column '.join(map(repr, absent))}. Its columns are: "
-        f"{listed}."
-        + options.advice("columns", "Name the right one with the column flags (see --help).")
-    )
-
-
 def fitted_to(columns: Sequence[str], row: Row, place: str) -> Row:
     """The row with one cell a column. Spreadsheets leave out empty cells at the end."""
     if len(row.cells) == len(columns):
@@ -127,31 +110,28 @@ def fitted_to(columns: Sequence[str], row: Row, place: str) -> Row:
     return row._replace(cells=cells)
 
 
-def text_lines(path: Path, options: ReadOptions) -> Iterator[str]:
-    """The file's lines. One in another encoding is an error: nothing is guessed."""
-    encoding = options.encoding
+@contextlib.contextmanager
+def reading(path: Path, kind: str, advice: str = "") -> Iterator[None]:
+    """Each library has its own errors for a damaged file, and one in Rust may also panic."""
     try:
-        is_utf8 = codecs.lookup(encoding).name == "utf-8"
-    except LookupError:
+        yield
+    except (StanceError, MemoryError, PermissionError):
+        raise
+    except BaseException as error:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
         raise StanceError(
-            f"Unknown --encoding {encoding!r}. Try utf-8, cp1252 or utf-16."
+            f"{path} is not a whole {kind} ({first_line(error)}). {advice}".strip()
         ) from None
-    number = 0
-    # Bad bytes become surrogates, which `encode` then refuses on the line that has them.
-    with path.open(
-        encoding="utf-8-sig" if is_utf8 else encoding, errors="surrogateescape", newline=""
-    ) as lines:
-        try:
-            for line in lines:
-                line.encode()
-                number += 1
-                yield line
-        except UnicodeError:
-            or_name_it = (
-                "Or name its encoding: --encoding=cp1252 for Excel's CSV on Windows, "
-                "--encoding=utf-16 for its Unicode text."
-            )
-            raise StanceError(
-                f"{path}, line {number + 1}, is not valid {encoding}. Save the file as UTF-8."
-                + options.advice("encoding", or_name_it)
-            ) from None
+
+
+def parts_of(path: Path) -> list[Path]:
+    """A file itself, or a folder's Parquet files, with part-2 before part-10."""
+    if not path.is_dir():
+        return [path]
+    found = (
+        part
+        for part in path.rglob("*.parquet")
+        if part.is_file() and not any(name[0] in "._" for name in part.relative_to(path).parts)
+    )
+    return sorted(found, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))

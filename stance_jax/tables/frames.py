@@ -44,6 +44,14 @@ class Reader:
         )
         return self._frame.with_columns(new[name] for name in added).to_native()
 
+    def without(self, column: int) -> Any:
+        return self._frame.drop(self._frame.columns[column]).to_native()
+
+    def for_each(self, name: str, values: Sequence[str]) -> Any:
+        repeated = self._frame[[i for i in range(len(self._frame)) for _ in values]]
+        new = self._of_its_kind({name: [*values] * len(self._frame)}, {name: str})
+        return nw.maybe_reset_index(repeated).with_columns(new[name]).to_native()
+
     def another(self, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Any:
         columns = {name: [row[i] for row in rows] for i, name in enumerate(header)}
         return self._of_its_kind(columns, {}).to_native()

@@ -5,16 +5,18 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stance_jax.runtime.errors import StanceError, first_line
+from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.records import well_formed
-from stance_jax.tables import base
+from stance_jax.tables import base, limits
 from stance_jax.tables.base import Added, JsonNumber, ReadOptions, Row, Source
 
 _ROWS_PER_BATCH = 16384
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _ARROW_TYPES = {
     str: pa.string(),
     bool: pa.bool_(),
@@ -25,34 +27,78 @@ _ARROW_TYPES = {
 }
 
 
-def _values(column: pa.Array) -> list[Any]:
-    if getattr(column.type, "unit", None) == "ns":  # Python's times stop at microseconds.
-        column = column.cast(pa.string())
+def _values(column: pa.Array, is_text: bool) -> list[Any]:
+    if is_text or getattr(column.type, "unit", None) == "ns":  # Python's times stop at µs.
+        column = column.cast(pa.large_string())
     return column.to_pylist()
 
 
+def _is_binary(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+def _partitions(part: Path, folder: Path) -> dict[str, str | None]:
+    """Spark and Arrow keep a column as folders named like `year=2024`."""
+    named = (name.partition("=") for name in part.relative_to(folder).parts[:-1] if "=" in name)
+    return {key: None if value == _NO_PARTITION else unquote(value) for key, _, value in named}
+
+
 class Reader:
+    """Of a file, or of a folder of parts."""
+
     def __init__(self, path: Path, wanted: Sequence[str], options: ReadOptions):
-        self.path = path
-        try:
-            self.schema = pq.read_schema(path)
-        except pa.ArrowException as error:
-            raise self._damaged(error) from None
+        self.path, self._parts = path, base.parts_of(path)
+        if not self._parts:
+            raise StanceError(f"{path} is a folder with no Parquet files. Name a table.")
+        schemas = [self._schema_of(part) for part in self._parts]
+        with base.reading(path, "table"):
+            is_alike = all(schema == schemas[0] for schema in schemas)
+            self.schema = (
+                schemas[0] if is_alike else pa.unify_schemas(schemas, promote_options="permissive")
+            )
+        for key in dict.fromkeys(key for part in self._parts for key in _partitions(part, path)):
+            if key not in self.schema.names:
+                self.schema = self.schema.append(pa.field(key, pa.string()))
         self.columns = self.schema.names
+        # Older writers store text as binary, with no mark that it is text.
+        self._as_text = {i for i, field in enumerate(self.schema) if _is_binary(field.type)}
+        for batch in self.batches() if self._as_text else ():
+            for i in list(self._as_text):
+                try:
+                    batch.column(i).cast(pa.large_string())
+                except pa.ArrowException:
+                    self._as_text.remove(i)
+
+    def _schema_of(self, part: Path) -> pa.Schema:
+        with base.reading(part, "Parquet file"), pq.ParquetFile(part) as file:
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            size = max(sum(group.total_byte_size for group in groups), file.metadata.num_rows)
+            limits.require_unpacked(size, part.stat().st_size, part)
+            return file.schema_arrow
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        try:
-            with pq.ParquetFile(self.path, pre_buffer=False) as file:
-                yield from file.iter_batches(_ROWS_PER_BATCH)
-        except (pa.ArrowException, OSError) as error:
-            raise self._damaged(error) from None
+        for part in self._parts:
+            named = _partitions(part, self.path)
+            with base.reading(part, "Parquet file"), pq.ParquetFile(part, pre_buffer=False) as file:
+                for batch in file.iter_batches(_ROWS_PER_BATCH):
+                    yield batch if batch.schema == self.schema else self._filled(batch, named)
+
+    def _filled(self, batch: pa.RecordBatch, named: dict[str, str | None]) -> pa.RecordBatch:
+        columns = [
+            batch[name] if name in batch.schema.names else pa.repeat(named.get(name), len(batch))
+            for name in self.columns
+        ]
+        return pa.record_batch(columns, self.columns).cast(self.schema)
 
     def rows(self) -> Iterator[Row]:
-        cells = (row for b in self.batches() for row in zip(*map(_values, b.columns), strict=True))
-        return itertools.starmap(Row, enumerate(cells, start=1))
+        return itertools.starmap(Row, enumerate(self._cells(), start=1))
 
-    def _damaged(self, error: Exception) -> StanceError:
-        return StanceError(f"{self.path} is not a whole Parquet file ({first_line(error)}).")
+    def _cells(self) -> Iterator[tuple]:
+        for batch in self.batches():
+            with base.reading(self.path, "Parquet file"):
+                values = [_values(one, i in self._as_text) for i, one in enumerate(batch.columns)]
+            yield from zip(*values, strict=True)
 
 
 def _fitting_kinds(cell: Any) -> set[type]:

@@ -1,50 +1,23 @@
 """A table of any format, checked whole before any work is spent on it."""
 
-import importlib
+import collections
+import operator
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.log import log
-from stance_jax.runtime.records import OK, label_key
-from stance_jax.tables import base
-from stance_jax.tables.base import Added, ReadOptions, Row, Source
-
-_FORMATS = {
-    ".csv": "delimited",
-    ".tsv": "delimited",
-    ".txt": "delimited",
-    ".jsonl": "json_lines",
-    ".ndjson": "json_lines",
-    ".parquet": "parquet",
-    ".xlsx": "excel",
-}
+from stance_jax.runtime.records import label_key
+from stance_jax.tables import base, formats, header, limits, packed
+from stance_jax.tables.base import ReadOptions, Row, Source
 
 
-SUFFIXES = tuple(_FORMATS)
-
-
-def _format(path: Path) -> ModuleType:
-    """Imported on demand: a CSV file should not wait for Arrow."""
-    if path.suffix.lower() not in _FORMATS:
-        raise StanceError(f"{path} must end in one of {', '.join(_FORMATS)}. Save it as one.")
-    return importlib.import_module(f"{__package__}.{_FORMATS[path.suffix.lower()]}")
-
-
-@dataclass
-class _InMemory:
-    path: Path
-    columns: list[str]
-    cells: list[Sequence[Any]]
-
-    def rows(self) -> Iterator[Row]:
-        return (Row(number, cells) for number, cells in enumerate(self.cells, start=1))
+def _inside(cell: Any, keys: Sequence[str]) -> Any:
+    for key in keys:
+        cell = cell.get(key) if isinstance(cell, dict) else None
+    return cell
 
 
 class Table:
@@ -55,30 +28,38 @@ class Table:
     ):
         self.frame: Any = None  # The source, where that is a caller's data frame.
         if isinstance(given, str | os.PathLike):
-            if not (path := files.on_disk(os.fspath(given))).is_file():
+            if not (path := files.on_disk(os.fspath(given))).exists():
                 raise StanceError(f"There is no file {path}.")
-            self.source: Source = _format(path).Reader(path, wanted, options)
+            self.path, reader = path, formats.format_of(path).Reader
+            self._first_state = self._state()
+            if packed.is_packed(path):
+                packed.require_sound_size(packed.chunks(path), path)
+            self.source: Source = reader(path, wanted, options)
         else:
             from stance_jax.tables import frames
 
             self.source = self.frame = frames.Reader(given)
-        self.path = self.source.path
+            self.path, self._first_state = self.source.path, []
         self.columns, self._options = self.source.columns, options
+        limits.require_columns(len(self.columns), self.path)
         for name in wanted:
-            self.index(name)
-        self.row_count = 0
-        self.longest_cell = 0
-        self.characters = 0
+            self._place(name)
+        self.row_count = self.longest_cell = self.characters = 0
         for row in self.rows() if is_checked else ():
             self.row_count += 1
             self._measure(row)
 
     def rows(self) -> Iterator[Row]:
-        return self.source.rows()
+        self._require_unchanged()
+        yield from self.source.rows()
+        self._require_unchanged()
 
     def digest(self) -> str:
         """Changes when a file does."""
-        return "" if self.frame else files.file_digest(self.path)
+        if self.frame:
+            return ""
+        digests = [files.file_digest(part) for part in base.parts_of(self.path)]
+        return digests[0] if len(digests) == 1 else files.json_digest(digests)
 
     def has(self, name: str) -> bool:
         return label_key(name) in map(label_key, self.columns)
@@ -87,89 +68,95 @@ class Table:
         exact = [i for i, column in enumerate(self.columns) if column == name]
         alike = [i for i, column in enumerate(self.columns) if label_key(column) == label_key(name)]
         if not alike:
-            raise base.missing_column(self.path, [name], self.columns, self._options)
+            raise header.missing_column(self.path, [name], self.columns, self._options)
         if len(exact or alike) > 1:
             raise StanceError(f"{self.path} has {len(alike)} columns named {name!r}. Rename one.")
         return (exact or alike)[0]
 
+    def picker(self, name: str) -> Callable[[Sequence[Any]], Any]:
+        """Takes a column's cell from a row's cells. `data.text` reaches inside an object."""
+        index, keys = self._place(name)
+        return (lambda cells: _inside(cells[index], keys)) if keys else operator.itemgetter(index)
+
+    def text_reader(self, name: str) -> Callable[[Row], str]:
+        """For what a model will read, which must be text and not a structure that holds some."""
+        pick = self.picker(name)
+
+        def read(row: Row) -> str:
+            cell = pick(row.cells)
+            return cell if isinstance(cell, str) else self._as_text(cell, name, row.number)
+
+        return read
+
     def texts(self, *names: str) -> Iterator[list[str]]:
         """Each row's cells in the named columns, as text."""
-        indices = [self.index(name) for name in names]
-        return ([base.cell_text(row.cells[i]) for i in indices] for row in self.rows())
+        pickers = [self.picker(name) for name in names]
+        return ([base.cell_text(pick(row.cells)) for pick in pickers] for row in self.rows())
 
-    def _measure(self, row: Row) -> None:
-        for cell in row.cells:
-            if isinstance(cell, str | bytes | list | dict):
-                length = len(base.cell_text(cell))
-                self.characters += length
-                self.longest_cell = max(self.longest_cell, length)
-        if self.longest_cell > base.MAX_CELL_CHARACTERS:
+    def posts(self, name: str, *others: str) -> Iterator[list[str]]:
+        """As `texts`, where the first column is for a model to read. All of it is checked first."""
+        read, pickers = self.text_reader(name), [self.picker(other) for other in others]
+        collections.deque(map(read, self.rows()), maxlen=0)
+        return (
+            [read(r), *(base.cell_text(pick(r.cells)) for pick in pickers)] for r in self.rows()
+        )
+
+    def place_of(self, text: str, *names: str) -> str:
+        """For a message: the first row with this cell in one of the columns."""
+        pickers = [self.picker(name) for name in names]
+        holding = (
+            r for r in self.rows() if any(base.cell_text(p(r.cells)) == text for p in pickers)
+        )
+        return f"{self.path}, row {next(holding).number},"
+
+    def _as_text(self, cell: Any, name: str, number: int) -> str:
+        cell = cell.tolist() if hasattr(cell, "tolist") else cell
+        if isinstance(cell, list) and len(cell) < 2:
+            return self._as_text(cell[0], name, number) if cell else ""
+        place = f"{self.path}, row {number},"
+        if isinstance(cell, dict | list):
+            inner = [repr(f"{name}.{key}") for key in cell][:10] if isinstance(cell, dict) else []
             raise StanceError(
-                f"{self.path}, row {row.number}, has a cell of over "
-                f"{base.MAX_CELL_CHARACTERS:,} characters. Shorten it."
+                f"{place} has {'an object' if isinstance(cell, dict) else 'a list'} in {name!r}, "
+                "and not a text. "
+                + (f"Name a part of it: {', '.join(inner)}." if inner else "Name another column.")
+            )
+        try:
+            return cell.decode() if isinstance(cell, bytes) else base.cell_text(cell)
+        except UnicodeDecodeError:
+            raise StanceError(f"{place} has bytes in {name!r} that are not UTF-8 text.") from None
+
+    def _place(self, name: str) -> tuple[int, list[str]]:
+        outer, *keys = name.split(".")
+        if not self.has(name) and self.has(outer):
+            index = self.index(outer)
+            if any(_inside(row.cells[index], keys) is not None for row in self.rows()):
+                return index, keys
+        return self.index(name), []
+
+    def _state(self) -> list[tuple[Path, int, int]]:
+        states = ((part, part.stat()) for part in base.parts_of(self.path))
+        return [(part, state.st_size, state.st_mtime_ns) for part, state in states]
+
+    def _require_unchanged(self) -> None:
+        """Or one pass's results would be joined to another's rows."""
+        if not self.frame and self._state() != self._first_state:
+            raise StanceError(
+                f"{self.path} has changed while it was in use. Run the same command again: "
+                "finished rows that are still the same are reused."
             )
 
-
-def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Writes a table that we made ourselves."""
-    source = _InMemory(path, list(columns), list(rows))
-    write(path, source, {}, ((row, ()) for row in source.rows()))
-
-
-def require_writable(path: Path) -> ModuleType:
-    if path.is_dir():
-        raise StanceError(f"The output {path} is a folder. Name a file.")
-    return _format(path)
-
-
-def check_output(path: Path | None, table: Table, added: Iterable[str]) -> None:
-    """Refuses an output that would overwrite the input or a column, or could not hold the rows."""
-    if not (path or table.frame):
-        raise StanceError("Name an output, or give a data frame to get one back.")
-    writer: Any = path and require_writable(path)
-    if path and path.exists() and not table.frame and path.samefile(table.path):
-        raise StanceError(f"The output {path} is the input. Name another file.")
-    added = list(added)
-    if taken := [name for name in added if table.has(name)]:
-        raise StanceError(
-            f"{table.path} already has the column {', '.join(map(repr, taken))}, which the output "
-            f"adds. Rename or remove it. Its columns are: {', '.join(table.columns)}."
-        )
-    if path and path.suffix.lower() == ".xlsx":
-        sizes = {
-            "rows": (table.row_count, writer.MAX_ROWS),
-            "columns": (len(table.columns) + len(added), writer.MAX_COLUMNS),
-            "characters in a cell": (table.longest_cell, writer.MAX_CELL_CHARACTERS),
-        }
-        for what, (needed, limit) in sizes.items():
-            if needed > limit:
+    def _measure(self, row: Row) -> None:
+        try:
+            lengths = list(map(str.__len__, row.cells))
+        except TypeError:
+            long = (cell for cell in row.cells if isinstance(cell, str | bytes | list | dict))
+            lengths = [len(base.cell_text(cell)) for cell in long]
+        self.characters += (total := sum(lengths))
+        if total > self.longest_cell:
+            self.longest_cell = max(self.longest_cell, *lengths)
+            if self.longest_cell > limits.CELL_CHARACTERS:
                 raise StanceError(
-                    f"A workbook holds {limit:,} {what}, and {table.path} needs {needed:,}. "
-                    "Write .csv or .parquet."
+                    f"{self.path}, row {row.number}, has a cell of over "
+                    f"{limits.CELL_CHARACTERS:,} characters. Shorten it."
                 )
-
-
-def write(
-    path: Path, source: Source, added: Added, rows: Iterable[tuple[Row, Sequence[Any]]]
-) -> None:
-    """Writes each row of `source` followed by its added cells. The file appears whole or not."""
-    with files.whole(path) as draft:
-        _format(path).write(path, draft, source, added, rows)
-
-
-def deliver(
-    path: Path | None, table: Table, added: Added, rows: Iterable[tuple[Row, Sequence[Any]]]
-) -> Any:
-    """The table with its added cells, as the kind that it came as: a data frame, or a path."""
-    rows = list(rows) if table.frame else rows
-    if path:
-        write(path, table.source, added, rows)
-    return table.frame.with_added(added, [cells for _, cells in rows]) if table.frame else path
-
-
-def report_statuses(statuses: Counter[str], output: Path | None) -> None:
-    written = f"Wrote {output}. " if output else ""
-    log.info(f"{written}Rows with a prediction: {statuses[OK]}.")
-    if reasons := [f"{count} {status}" for status, count in statuses.items() if status != OK]:
-        missing = statuses.total() - statuses[OK]
-        log.warning(f"Rows without a prediction: {missing} ({', '.join(reasons)}).")

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from stance_jax.estimates import shares
+from stance_jax.estimates import design, proportions
 from tests.helpers import assert_refused, write_csv
 
 # Rows: the true label. Columns: what the classifier says.
@@ -22,17 +22,17 @@ def simulate(truth, classifier, gold_rows, other_rows=20_000, trials=2000):
         gold, others = (
             generator.multinomial(n, joint).reshape(3, 3) for n in (gold_rows, other_rows)
         )
-        share, low, high = shares.estimate(gold, (gold + others).sum(0))
+        share, low, high = proportions.of_simple_sample(gold, (gold + others).sum(0))
         assert share.sum() == pytest.approx(1)
         covered.append((low <= truth) & (truth <= high))
-        alone = shares.wilson(gold.sum(1) / gold_rows, gold_rows)
+        alone = proportions.wilson(gold.sum(1) / gold_rows, gold_rows)
         widths.append([high - low, alone[1] - alone[0]])
     ours, gold_only = np.mean(widths, axis=0)
     print(f"{gold_rows=} {truth}: coverage {np.mean(covered, 0)}, width {ours / gold_only}")
     return np.mean(covered, axis=0), ours / gold_only
 
 
-@pytest.mark.parametrize("gold_rows", [shares.MIN_GOLD_ROWS, 100, 200])
+@pytest.mark.parametrize("gold_rows", [design.MIN_GOLD_ROWS, 100, 200])
 @pytest.mark.parametrize("truth", [[0.3, 0.5, 0.2], [0.05, 0.6, 0.35]])
 def test_intervals_cover_a_biased_classifiers_truth_and_are_narrower(truth, gold_rows):
     coverage, width = simulate(truth, BIASED, gold_rows)

@@ -125,3 +125,22 @@ def test_a_slogan_that_begins_like_an_excuse_is_a_target_once_a_side_is_taken():
     slogan = replies.target_and_stance("Target: I can't breathe, Stance: FAVOR")
     assert slogan == ("I can't breathe", "favor")
     assert replies.target_and_stance("Target: I cannot tell, Stance: NONE") == ("", "none")
+
+
+DRAFT, FINAL = "Perhaps Target: my street, Stance: NONE.", "Target: trams, Stance: FAVOR"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"<|channel|>analysis<|message|>{DRAFT}<|end|><|start|>assistant<|channel|>final<|message|>"
+        f"{FINAL}<|return|>",
+        f"analysis{DRAFT}assistantfinal{FINAL}",
+        f"<|channel>thought\n{DRAFT}<channel|>{FINAL}",
+        f"[THINK]{DRAFT}[/THINK]{FINAL}",
+    ],
+)
+def test_reasoning_in_channels_is_never_the_answer(reply):
+    assert replies.target_and_stance(reply) == ("trams", "favor")
+    unfinished = reply[: reply.index(DRAFT) + len(DRAFT)]
+    assert replies.target_and_stance(unfinished) == ("", None)

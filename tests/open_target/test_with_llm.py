@@ -1,4 +1,6 @@
+import contextlib
 import json
+import signal
 import socket
 import subprocess
 import sys
@@ -7,6 +9,7 @@ import time
 import urllib.request
 from pathlib import Path
 
+import anyio
 import pytest
 
 from tests.helpers import assert_refused, contents, free_port, read_csv, write_csv
@@ -42,7 +45,7 @@ def test_rows_come_back_in_order_with_groups_a_summary_and_a_token_count(discove
         ["000", "a", "favor", "Bike lanes", "ok", "Bike lanes"],
         ["001", "b", "against", "the bike lane", "ok", "Bike lanes"],
         ["002", " ", "", "", "empty text", ""],
-        ["003", "c", "none", "=trams", "ok", "=trams"],
+        ["003", "c", "none", "'=trams", "ok", "'=trams"],
         ["004", "a", "favor", "Bike lanes", "ok", "Bike lanes"],
     ]
     assert result.out.splitlines()[1].split() == ["Bike", "lanes", "3", "1", "2", "0"]
@@ -91,7 +94,7 @@ def test_a_bad_row_gets_a_status_and_the_rest_go_on(discover, llm, cli, answer, 
 @pytest.mark.parametrize("code", [408, 409, 429, 500, 503])
 def test_a_passing_fault_is_retried_a_bounded_number_of_times(discover, llm, code):
     llm.answer = lambda request: failure(code, "later", SOON)
-    assert discover(["one"], llm_retries=2).rows[0]["status"] == f"server error {code}"
+    assert_refused(discover(["one"], llm_retries=2), f"server error {code}")
     assert len(llm.requests) == 3
     llm.answer = lambda request: failure(code, "later", SOON) if len(llm.requests) < 5 else GOOD
     assert discover(["one"]).rows[0]["status"] == "ok"
@@ -99,7 +102,11 @@ def test_a_passing_fault_is_retried_a_bounded_number_of_times(discover, llm, cod
 
 def test_retry_after_is_honoured(discover, llm, monkeypatch):
     waits = []
-    monkeypatch.setattr(time, "sleep", waits.append)
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr(anyio, "sleep", sleep)
     llm.answer = lambda r: GOOD if waits else failure(429, "slow down", {"Retry-After": "7"})
     assert discover(["one"]).rows[0]["status"] == "ok"
     assert waits == [pytest.approx(7, abs=0.5)]
@@ -108,7 +115,7 @@ def test_retry_after_is_honoured(discover, llm, monkeypatch):
 def test_a_silent_server_times_out(discover, llm):
     release = threading.Event()
     llm.answer = lambda request: release.wait(30) and GOOD
-    assert discover(["one"], llm_timeout=1, llm_retries=0).rows[0]["status"] == "timed out"
+    assert_refused(discover(["one"], llm_timeout=1, llm_retries=0), "timed out", "--llm_timeout")
     release.set()
 
 
@@ -164,6 +171,53 @@ def test_a_reasoning_model_is_asked_in_its_own_terms(discover, llm):
     assert llm.requests[-1]["max_completion_tokens"] == 4096
 
 
+def test_a_parameter_may_be_refused_in_any_words(discover, llm):
+    llm.answer = lambda r: (
+        failure(400, "`temperature` is deprecated") if "temperature" in r else GOOD
+    )
+    assert {row["status"] for row in discover().rows} == {"ok"}
+
+
+def test_replies_that_are_all_cut_off_stop_the_run_and_keep_the_old_output(discover, llm, tmp_path):
+    (tmp_path / "out.csv").write_text("old")
+    llm.answer = lambda request: completion("Let me think", "length")
+    assert_refused(discover(map(str, range(60))), "--llm_max_tokens")
+    assert len(llm.requests) < 30
+    assert (tmp_path / "out.csv").read_text() == "old"
+
+
+def test_a_prompt_that_the_server_cut_gets_no_label(discover, llm):
+    status, body, headers = completion(GOOD)
+    llm.answer = lambda request: (status, body | {"usage": {"prompt_tokens": 2048}}, headers)
+    result = discover(["short", "word " * 5000])
+    assert [row["status"] for row in result.rows] == ["ok", "prompt cut by the server"]
+    assert "OLLAMA_CONTEXT_LENGTH" in result.err
+
+
+def test_an_input_that_changes_meanwhile_is_refused(discover, llm, tmp_path):
+    def answer(request):
+        (tmp_path / "in.csv").write_text("id,text\n1,three\n2,one\n3,two\n")
+        return GOOD
+
+    llm.answer = answer
+    assert_refused(discover(), "has changed while it was in use")
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_the_timeout_ends_a_reply_that_drips(discover):
+    def drip(listener):
+        with listener.accept()[0] as connection, contextlib.suppress(OSError):
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 300\r\n\r\n")
+            for _ in range(300):
+                connection.sendall(b" ")
+                time.sleep(0.1)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=drip, args=(listener,), daemon=True).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        assert_refused(discover(["one"], llm_url=url, llm_timeout=1, llm_retries=0), "timed out")
+
+
 def test_only_the_named_server_is_spoken_to(discover, llm, monkeypatch):
     with MockServer() as other:
         for variable in "OPENAI_BASE_URL", "HTTP_PROXY", "http_proxy":
@@ -192,7 +246,8 @@ def test_exactly_so_many_requests_are_under_way(discover, llm):
     assert max(peaks) == 32
 
 
-def test_after_a_kill_no_finished_row_is_asked_for_again(discover, llm, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_after_a_kill_no_finished_row_is_asked_for_again(discover, llm, tmp_path, stop):
     texts, stuck, release = [str(i) for i in range(40)], threading.Barrier(5), threading.Event()
 
     def answer(request):
@@ -212,7 +267,8 @@ def test_after_a_kill_no_finished_row_is_asked_for_again(discover, llm, tmp_path
     ]
     with subprocess.Popen([sys.executable, "-m", "stance_jax", *command, *flags]) as process:
         stuck.wait(60)
-        process.kill()
+        process.send_signal(stop)
+        assert process.wait(30) in (-signal.SIGKILL, 130)  # While the server still holds on.
     release.set()
     assert not (tmp_path / "out.csv").exists()
 

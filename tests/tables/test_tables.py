@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stance_jax import StanceError, tables
-from stance_jax.tables import NO_FLAGS, ReadOptions, Table, base
+from stance_jax.tables import NO_FLAGS, ReadOptions, Table, limits
 
 FORMATS = [".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"]
 CLEAN = [["007", 'Say "no",\nplease; café'], ["1234567890123456789", "None"]]
@@ -55,7 +55,7 @@ TRICKY = ["=1+1", "<r>x</r>", "_x000D_", "NaN", "1e5", "\r", "\r\n", "\x00", " a
 CELL = st.one_of(st.sampled_from(TRICKY), st.text(st.characters(codec="utf-8"), max_size=12))
 
 
-@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize("suffix", [*FORMATS, ".tab", ".json", ".csv.gz", ".jsonl.zst"])
 @given(rows=st.lists(st.tuples(CELL, CELL), min_size=1, max_size=5))
 def test_any_text_survives_a_round_trip(suffix, rows):
     rows = [[str(i), *row] for i, row in enumerate(rows)]
@@ -88,10 +88,10 @@ def test_a_cell_that_reads_like_the_header_is_not_taken_for_it(tmp_path):
         opened(saved(tmp_path / "a.csv", "body,kind\nhello,text\nbye,image\n"))
 
 
-@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 3), ("utf-16", 1)])
-def test_another_encoding_must_be_named(tmp_path, encoding, line):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
+def test_an_encoding_with_no_mark_must_be_named(tmp_path, encoding):
     path = saved(tmp_path / "a.csv", EXCEL_CSV, encoding)
-    with pytest.raises(StanceError, match=f"line {line}, is not valid utf-8.*--encoding"):
+    with pytest.raises(StanceError, match=r"line 3, is not valid utf-8.*--encoding"):
         opened(path)
     assert cells(path, encoding=encoding) == CLEAN
 
@@ -107,7 +107,7 @@ def test_another_encoding_must_be_named(tmp_path, encoding, line):
         ("a.jsonl", '{"body": "a"}\n', "Its columns are: 'body'"),
         ("a.xlsx", "id,text\n", "not a whole .xlsx workbook"),
         ("a.parquet", "id,text\n", "not a whole Parquet file"),
-        ("a.xls", "", "must end in one of"),
+        ("a.docx", "", "must end in one of"),
     ],
 )
 def test_a_broken_table_gets_a_message(tmp_path, name, content, message):
@@ -124,7 +124,7 @@ def test_quotes_can_be_plain_text(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
 def test_a_cell_past_the_limit_is_refused(tmp_path, name):
-    tables.write_rows(tmp_path / name, ["text"], [["x" * (base.MAX_CELL_CHARACTERS + 1)]])
+    tables.write_rows(tmp_path / name, ["text"], [["x" * (limits.CELL_CHARACTERS + 1)]])
     with pytest.raises(StanceError, match="over 16,777,216 characters"):
         opened(tmp_path / name)
 

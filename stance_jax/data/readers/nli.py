@@ -9,7 +9,7 @@ from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError, first_line
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import NEGATIVE, NEUTRAL, NLI, POSITIVE, Example, label_key
-from stance_jax.tables import NO_FLAGS, Table, cell_text
+from stance_jax.tables import NO_FLAGS, Table, spelling
 
 _LABELS = {"entailment": POSITIVE, "neutral": NEUTRAL, "contradiction": NEGATIVE}
 COLUMNS = ["premise", "hypothesis", "label"]
@@ -56,12 +56,13 @@ MULTI_NLI = DatasetSpec(
 def _read_table(path: Path) -> Splits:
     """Every tenth premise is held out, and serves as both dev and test."""
     table = Table(path, COLUMNS, NO_FLAGS)
-    indices = [table.index(column) for column in COLUMNS]
+    readers = [table.text_reader(column) for column in COLUMNS]
     premises: dict[str, int] = {}
     splits: Splits = {"train": [], "dev": []}
     for row in table.rows():
-        premise, hypothesis, label = (cell_text(row.cells[i]) for i in indices)
-        if label_key(label) in ("", "-"):  # The corpora's mark for annotators who disagreed.
+        premise, hypothesis, label = (read(row) for read in readers)
+        # A dash is the corpora's mark for annotators who disagreed.
+        if label_key(label) in ("", "-") or spelling.is_missing(label):
             continue
         if label_key(label) not in _LABELS:
             raise StanceError(

@@ -10,11 +10,10 @@ import numpy as np
 from stance_jax import tables
 from stance_jax.data.readers.open_target import EXPLICIT, NON_EXPLICIT, OTSD, OpenTargetRow
 from stance_jax.estimates import ratings
-from stance_jax.labels.request import DEFAULT_LABELS
 from stance_jax.open_target import words
 from stance_jax.runtime import files, metrics
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import Finding
+from stance_jax.runtime.records import DEFAULT_LABELS, Finding
 from stance_jax.studies import markdown
 from stance_jax.studies.akash import open_target_systems
 from stance_jax.studies.akash.open_target_measures import Measures, degraded_targets
@@ -90,7 +89,7 @@ def run(study: Study) -> Outcome:
         study.folder / "generated.csv",
         ["text", "reference", "group", *found],
         [
-            [row.text, row.target, str(mention), *targets]
+            [row.text, row.target, str(mention), *tables.inert(targets)]
             for row, mention, *targets in zip(rows, mentions, *generated, strict=True)
         ],
     )

@@ -15,14 +15,14 @@ from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, progress
 from stance_jax.runtime.records import NEGATIVE, POSITIVE, Finding, label_key, split_names
 from stance_jax.studies.study import Study, run_keys, seeds, selection, servers, source_key
-from stance_jax.tables import NO_FLAGS, Table
+from stance_jax.tables import NO_FLAGS, Inert, Table
 
 Rows = Sequence[OpenTargetRow]
 Repeats = dict[str, list[list[Finding]]]  # By system: for each repeat, each row's finding.
 
 
 def _stored_pair(target: str, stance: str) -> Finding:
-    return Finding(target.strip(), replies.STANCES.get(label_key(stance)))
+    return Finding(Inert.unguarded(target).strip(), replies.STANCES.get(label_key(stance)))
 
 
 # GPT-3.5's answers were given after a chain of thought, unlike those in the paper's tables.

@@ -144,7 +144,7 @@ def prompted(study: Study, tasks: Sequence[Task]) -> dict[tuple[str, str, int], 
 
 def _write_generated(path: Path, posts: Sequence[Post], explanations: dict[str, list[str]]) -> None:
     rows = [
-        [f"{post.author}, on {post.event}: {post.text}", post.target, *own]
+        [f"{post.author}, on {post.event}: {post.text}", post.target, *tables.inert(own)]
         for post, *own in zip(posts, *explanations.values(), strict=True)
     ]
     tables.write_rows(path, ["text", "reference", *explanations], rows)

@@ -119,17 +119,18 @@ class Candidates:
         self._tokens = self.task.encode(texts, seconds, keep_target=not data.pairs)
         self._heads: dict[bytes, Head] = {}
 
-    def frozen_seconds(self) -> float:
+    def frozen_seconds(self, folds: int, rate: cost.Rate) -> float:
         passes = 1 + (len(self.untrained.passes) if self.untrained and not self._is_linear else 0)
-        reading = cost.forward_seconds(self.task.architecture, len(self._tokens.ids))
-        return passes * reading + cost.head_seconds(self.task.architecture, len(self._classes))
+        reading = cost.forward_seconds(self.task.architecture, len(self._tokens.ids), rate)
+        heads = cost.head_seconds(self.task.architecture, len(self._classes), folds)
+        return passes * reading + heads
 
-    def fine_tuning_seconds(self, folds: int) -> float:
+    def fine_tuning_seconds(self, folds: int, rate: cost.Rate) -> float:
         """Between them, the folds read each row `folds` - 1 times an epoch."""
         passes = (folds - 1) * self.recipe.train.epochs
         steps = passes * -(-len(self._tokens.lengths) // _BATCH_SIZE)
         tokens = passes * len(self._tokens.ids)
-        return cost.training_seconds(self.task.architecture, tokens, steps)
+        return cost.training_seconds(self.task.architecture, tokens, steps, rate)
 
     @property
     def rows_cut(self) -> int:

@@ -1,7 +1,9 @@
 """Rough running times on this device, from the speed of one matrix product."""
 
 import functools
+import os
 import time
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -9,15 +11,28 @@ import jax.numpy as jnp
 from stance_jax.models.architecture import Architecture
 
 _SHARE_OF_PEAK = 0.6
+_USUAL_CORE, _MOST_USEFUL_CORES, _USUAL_ACCELERATOR = 5e10, 8, 5e12
 _COMPILE_SECONDS_PER_LAYER = 0.25
-_HEAD_SECONDS_PER_NUMBER = 3e-5
+_HEAD_SECONDS_PER_NUMBER = 7.5e-6
 _STEP_COST = 4  # A training step over a forward pass, with its padding and dropout.
 _LORA_PADDING, _LORA_COMPILE_SECONDS = 1.3, 30
 _FLOPS_PER_UPDATED_WEIGHT = 600  # Adam is bound by memory; this is the same time in arithmetic.
 
 
+Rate = Callable[[str], float]  # From a dtype to the operations a second.
+
+
+def usual(dtype: str) -> float:
+    """Of an ordinary device of this kind, whatever else it is doing."""
+    if jax.default_backend() != "cpu":
+        return _USUAL_ACCELERATOR
+    has_affinity = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    return _USUAL_CORE * min(cores, _MOST_USEFUL_CORES)
+
+
 @functools.cache
-def _flops_per_second(dtype: str) -> float:
+def measured(dtype: str) -> float:
     size = 1024 if jax.default_backend() == "cpu" else 4096
     matrix, product = jnp.ones((size, size), dtype), jax.jit(jnp.matmul)
     seconds = []
@@ -33,26 +48,32 @@ def _layer_weights(architecture: Architecture) -> int:
     return config.layers * config.width * (4 * config.width + 2 * config.mlp_width)
 
 
-def forward_seconds(architecture: Architecture, tokens: int) -> float:
-    work = 2 * _layer_weights(architecture) * tokens / _flops_per_second(architecture.dtype)
+def forward_seconds(architecture: Architecture, tokens: int, rate: Rate) -> float:
+    work = 2 * _layer_weights(architecture) * tokens / rate(architecture.dtype)
     return work + _COMPILE_SECONDS_PER_LAYER * architecture.encoder.layers
 
 
-def head_seconds(architecture: Architecture, rows: int) -> float:
+def head_seconds(architecture: Architecture, rows: int, folds: int) -> float:
     """Of fitting the linear head in every fold and for every penalty, which runs on the host."""
-    return _HEAD_SECONDS_PER_NUMBER * rows * architecture.encoder.width * architecture.labels
+    return (
+        _HEAD_SECONDS_PER_NUMBER
+        * (folds - 1)
+        * rows
+        * architecture.encoder.width
+        * architecture.labels
+    )
 
 
-def training_seconds(architecture: Architecture, tokens: int, steps: int) -> float:
+def training_seconds(architecture: Architecture, tokens: int, steps: int, rate: Rate) -> float:
     config = architecture.encoder
     if architecture.lora_rank:  # The way back is as long as the way there, and ends sooner.
         adapted = (architecture.lora_layers or config.layers) / config.layers
         cost = _LORA_PADDING * (1 + adapted)
-        return cost * forward_seconds(architecture, tokens) + _LORA_COMPILE_SECONDS
+        return cost * forward_seconds(architecture, tokens, rate) + _LORA_COMPILE_SECONDS
     weights = _layer_weights(architecture) + config.vocabulary * config.width
-    updates = steps * weights * _FLOPS_PER_UPDATED_WEIGHT / _flops_per_second(architecture.dtype)
+    updates = steps * weights * _FLOPS_PER_UPDATED_WEIGHT / rate(architecture.dtype)
     compiling = 20 * _COMPILE_SECONDS_PER_LAYER * config.layers
-    return _STEP_COST * forward_seconds(architecture, tokens) + updates + compiling
+    return _STEP_COST * forward_seconds(architecture, tokens, rate) + updates + compiling
 
 
 def in_words(seconds: float) -> str:

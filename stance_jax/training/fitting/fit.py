@@ -70,8 +70,14 @@ def _learners(
     candidates: Candidates, options: Options
 ) -> Mapping[str, Callable[[np.ndarray], Learnt]]:
     learners: dict[str, Callable] = {MAJORITY: candidates.majority, FROZEN: candidates.frozen}
-    seconds, more = candidates.frozen_seconds(), candidates.fine_tuning_seconds(options.folds)
-    fits_in_time = options.fine_tune == "auto" and seconds + more <= 60 * options.minutes
+
+    def estimate(rate: cost.Rate) -> tuple[float, float]:
+        folds = options.folds
+        return candidates.frozen_seconds(folds, rate), candidates.fine_tuning_seconds(folds, rate)
+
+    # A measured rate would let the machine's load decide which model is kept.
+    fits_in_time = options.fine_tune == "auto" and sum(estimate(cost.usual)) <= 60 * options.minutes
+    seconds, more = estimate(cost.measured)
     if options.fine_tune == "always" or fits_in_time:
         learners[FINE_TUNED] = candidates.fine_tuned
         seconds += more
@@ -102,7 +108,14 @@ def _report(data: Labelled, log_probs: np.ndarray) -> dict[str, Any]:
 def _write_out_of_fold(
     path: Path, data: Labelled, folds: np.ndarray, log_probs: np.ndarray
 ) -> None:
-    header = ["row", "text", "target", "label", "fold", "prediction"]
+    header = [
+        "row",
+        "text",
+        "target",
+        "llm_label" if data.is_from_llm else "label",
+        "fold",
+        "prediction",
+    ]
     parts = data.row_numbers, data.examples, folds.tolist(), _decide(data, log_probs)
     rows = (
         [number, example.text, example.target, example.label, fold, label, *probabilities]
@@ -160,7 +173,7 @@ def _choose_and_save(
     if best == MAJORITY:
         log.warning("Nothing beat the majority class. Label more rows, or try another --model.")
     _write_out_of_fold(folder / OUT_OF_FOLD_FILE, data, folds, held_out[best])
-    return {"best": best, "candidates": reports}
+    return {"best": best, "candidates": reports} | ({"gold": False} if data.is_from_llm else {})
 
 
 def fit(
@@ -177,7 +190,8 @@ def fit(
         request.require_fitting_input(space, asked.pairs)
     columns = columns.or_as_fitted(table, base.fitted.target_column, base.fitted.target)
     read_row = columns.reader(table)
-    data = labelled.read(table, read_row, options.label_column, space.is_nli, asked.pairs)
+    named = [*asked.label_map, *asked.descriptions]
+    data = labelled.read(table, read_row, options.label_column, space.is_nli, asked.pairs, named)
     if not _text_keys(data).isdisjoint(base.fitted.learnt_texts):
         raise StanceError(
             "That model has already learnt from some of these rows, so they could not score it "

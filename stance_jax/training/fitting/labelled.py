@@ -1,5 +1,6 @@
 """A table's labelled rows, and their folds."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ import scipy.sparse.csgraph
 
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import Example, label_key
-from stance_jax.tables import Row, Table, cell_text, columns
+from stance_jax.runtime.records import Example
+from stance_jax.tables import Row, Table, spelling
+from stance_jax.training.fitting import copies
 
 _FEW_EXAMPLES = 5
 
@@ -21,25 +23,29 @@ class Labelled:
     row_numbers: list[int]
     labels: list[str]
     pairs: bool = False
+    is_from_llm: bool = False
 
     @property
     def classes(self) -> np.ndarray:
         return np.array([self.labels.index(example.label) for example in self.examples])
 
-    @property
+    @functools.cached_property
     def texts(self) -> np.ndarray:
-        """A number for each row, equal for rows that share a text, whatever its case or spacing.
+        """A number for each row, equal for rows with copies or near copies of a text.
 
         Pairs that share a text, directly or through other pairs, get the same number.
         """
-        numbers: dict[str, int] = {}
-        ends = [
-            [numbers.setdefault(label_key(text), len(numbers)) for text in self.texts_of(example)]
-            for example in self.examples
-        ]
-        first, last = np.array(ends)[:, [0, -1]].T
-        links = scipy.sparse.coo_array((np.ones(len(first)), (first, last)), (len(numbers),) * 2)
-        return scipy.sparse.csgraph.connected_components(links, directed=False)[1][first]
+        texts = [text for example in self.examples for text in self.texts_of(example)]
+        each = 1 + self.pairs
+        for find in copies.near, copies.exact:
+            ends = find(texts) // each
+            links = scipy.sparse.coo_array(
+                (np.ones(ends.shape[1]), ends), (len(self.examples),) * 2
+            )
+            numbers = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
+            if 2 * np.bincount(numbers).max() <= len(numbers):  # Or all follow one template.
+                break
+        return numbers
 
     def texts_of(self, example: Example) -> tuple[str, ...]:
         return (example.text, example.target) if self.pairs else (example.text,)
@@ -63,15 +69,12 @@ def read(
     column: str,
     needs_target: bool,
     pairs: bool,
+    named: Sequence[str] = (),
 ) -> Labelled:
     """With `needs_target`, a row without one is left out, unless no row has one."""
-    index = table.index(column)
-    found, seen = [], set()
-    for row in table.rows():
-        if (label := cell_text(row.cells[index])).strip():
-            found.append((row.number, Example(*read_row(row), label)))
-            seen.add(label_key(label))
-            columns.require_few_labels(len(seen), f"the column {column!r}")
+    label_of = spelling.label_reader(table, column, named)
+    labelled_rows = ((row, label) for row in table.rows() if (label := label_of(row)))
+    found = [(row.number, Example(*read_row(row), label)) for row, label in labelled_rows]
 
     needs_target = needs_target and any(example.target for _, example in found)
     usable = [(n, e) for n, e in found if e.text.strip() and (e.target or not needs_target)]
@@ -79,11 +82,12 @@ def read(
         log.warning(
             f"Labelled rows left out for an empty text or target: {len(found) - len(usable)}."
         )
-    spelling = columns.spellings(Counter(e.label for _, e in usable), f"the column {column!r}")
-    examples = [example._replace(label=spelling[example.label]) for _, example in usable]
+    examples = [example for _, example in usable]
     counts = Counter(example.label for example in examples)
     _check_classes(counts, column)
-    labelled = Labelled(examples, [number for number, _ in usable], sorted(counts), pairs)
+    if is_from_llm := spelling.is_from_llm(table, column):
+        log.info("These are an LLM's labels, so the scores below are agreement with it.")
+    labelled = Labelled(examples, [n for n, _ in usable], sorted(counts), pairs, is_from_llm)
     if labelled.texts.max() == 0:
         raise StanceError(
             "Every labelled row shares a text with the others, so none can be held out. "

@@ -1,0 +1,42 @@
+"""Prints how often the 95% intervals hold the truth, and how wide they are.
+
+python -m benchmarks.intervals --manual_dir=raw
+"""
+
+from pathlib import Path
+
+import numpy as np
+from absl import app, flags
+
+from benchmarks.intervals import real, simulated
+from stance_jax.runtime.log import log
+
+_DRAWS = flags.DEFINE_integer("draws", 1000, "Of each design.")
+_CASES = flags.DEFINE_list("cases", list(simulated.CASES), "The simulated designs.")
+_MANUAL_DIR = flags.DEFINE_string("manual_dir", "", "Raw files. Without them, no real table.")
+
+
+def _cells(coverage: np.ndarray, width: np.ndarray) -> str:
+    return (
+        f"{100 * coverage.mean():.1f} ({100 * coverage.min():.1f}) | "
+        f"{width.mean():.2f} ({width.max():.2f})"
+    )
+
+
+def main(_: list[str]) -> None:
+    log.setLevel("ERROR")
+    print("| design | coverage (least) | width (most) | the same with uneven errors | |")
+    for name in _CASES.value:
+        cases = (simulated.CASES[name]._replace(is_uneven=one) for one in (False, True))
+        cells = (_cells(*simulated.simulate(case, _DRAWS.value)) for case in cases)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    if _MANUAL_DIR.value:
+        print("\n| table | shares | simple sample | | shares | stratified | |")
+        for name, rows in real.tables(Path(_MANUAL_DIR.value, "tables")):
+            found = (real.hide(rows, one, _DRAWS.value) for one in (False, True))
+            cells = (f"{len(one[0])} | {_cells(*one)}" for one in found)
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    app.run(main)

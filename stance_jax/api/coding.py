@@ -1,0 +1,119 @@
+"""The calls that get gold labels from people. Neither needs JAX."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from stance_jax import tables
+from stance_jax.runtime import arguments, files
+from stance_jax.runtime.arguments import Names
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import DEFAULT_LABELS, split_names
+from stance_jax.tables import Frame, ReadOptions, Table
+
+_USUAL_MARGIN = 0.05
+
+
+def sample(
+    input: Frame | str | Path,
+    output: str | Path = "",
+    *,
+    size: int | None = None,
+    margin: float | None = None,
+    by: str = "",
+    unsure: bool = False,
+    coders: Names | int = "1",
+    overlap: float = 0.25,
+    seed: int = 0,
+    sheets: str | Path = "",
+    format: str = "xlsx",
+    labels: Names = "",
+    codebook: str | Path = "",
+    text_column: str = "text",
+    target_column: str = "",
+    target: str = "",
+    show: Names = "",
+    predicted_column: str = "prediction",
+    encoding: str = "utf-8",
+    sheet: str = "",
+    quoting: bool = True,
+) -> Frame | Path | dict[str, Any]:
+    """Draws rows for people to label. For a file with no `output`, it only says how many."""
+    from stance_jax.estimates import coder_sheets, sample_job
+
+    if size is not None and margin is not None:
+        raise StanceError("Give --size or --margin, and the other follows from it.")
+    if margin is not None and not 0 < margin < 0.5:
+        raise StanceError(f"--margin is {margin:g}. Give a share, such as 0.05 for five points.")
+    if target and target_column:
+        raise StanceError("Give only one of --target and --target_column.")
+    arguments.require_at_least(1, size=1 if size is None else size)
+    arguments.require_at_least(0, seed=seed, overlap=overlap)
+    arguments.require_one_of(coder_sheets.FORMATS, format=format)
+    names, others = coder_sheets.coder_names(coders), split_names(show)
+    needed = [text_column, *filter(None, [by, target_column]), *others]
+    table = Table(input, needed, ReadOptions(encoding, sheet, quoting))
+    wanted = sample_job.Wanted(
+        size or 0, margin or _USUAL_MARGIN, by, unsure, text_column, predicted_column
+    )
+    if not (output or table.frame or sheets):
+        return sample_job.summary(sample_job.plan(table, wanted))
+
+    path = files.on_disk(output) if output else None
+    tables.check_output(path, table, sample_job.ADDED)
+    if any(map(table.has, sample_job.ADDED)):
+        raise StanceError(
+            f"{table.path} holds a sample already. Draw from the table as it was before, or remove "
+            f"the columns {' and '.join(sample_job.ADDED)}."
+        )
+    beside = path and path.with_name(f"{tables.stem(path)}_sheets")
+    if folder := files.on_disk(sheets) if sheets else beside:
+        files.require_unused(folder)  # It may hold people's work.
+    if path and folder and folder.resolve() in path.resolve().parents:
+        raise StanceError("The output shows the predictions. Keep it out of the coders' folder.")
+    if not folder:
+        log.info("No sheets are written. For those, name a folder with `sheets`.")
+    choices = split_names(labels) or sample_job.predicted_labels(table, predicted_column)
+    book = coder_sheets.Codebook(choices or DEFAULT_LABELS, files.read_text(codebook))
+    log.info(f"The coders choose from: {', '.join(book.labels)}.")
+    target_column = target_column or "target" * (table.has("target") and not target)
+    if folder and not (target or target_column or codebook):
+        log.warning("The sheets name no target. Give --target, or say it in a --codebook.")
+    shown = sample_job.shown_columns(table, text_column, target_column, others)
+    handout = sample_job.Handout(names, overlap, book, shown, target, format)
+    return sample_job.run(table, wanted, handout, seed, path, folder)
+
+
+def agree(
+    input: Frame | str | Path,
+    output: str | Path = "",
+    *,
+    sheets: str | Path | Sequence[str | Path] = "",
+    coder_columns: Names = "",
+    labels: Names = "",
+    label_column: str = "",
+    text_column: str = "",
+    predicted_column: str = "prediction",
+    encoding: str = "utf-8",
+    sheet: str = "",
+    quoting: bool = True,
+) -> dict[str, Any]:
+    """The coders' agreement. A data frame comes back under "table", with its gold labels."""
+    from stance_jax.estimates import agree_job
+
+    is_one = isinstance(sheets, str) and sheets and files.on_disk(sheets).exists()
+    named = [files.on_disk(name) for name in split_names([str(sheets)] if is_one else sheets)]
+    if not (columns := split_names(coder_columns)) and not named:
+        raise StanceError("Name the coders' --sheets, or their --coder_columns in the table.")
+    path = files.on_disk(output) if output else None
+    if path and any(path.resolve() == one.resolve() for one in named):
+        raise StanceError(f"The output {path} is one of the sheets. Name another file.")
+    returned = agree_job.Returned.of(named, columns, path)
+    text_column = text_column or returned.record.get("shown", {}).get("text", "text")
+    table = Table(input, columns or [text_column], ReadOptions(encoding, sheet, quoting))
+    if path:
+        tables.check_output(path, table, [])
+    job = agree_job.Job(table, returned, text_column, split_names(labels))
+    job.read(label_column, ReadOptions(encoding, offered=("encoding",)))
+    return job.finish(predicted_column, path)

@@ -1,0 +1,6 @@
+"""Regresses a label on covariates, corrected for the classifier's errors, and prints JSON.
+
+`raw` is what a regression on the predictions alone would give.
+"""
+
+PURPOSES = {"by": "A column whose groups the gold rows were drawn from separately."}

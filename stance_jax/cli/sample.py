@@ -1,0 +1,21 @@
+"""Draws rows for people to label, and writes a blind sheet for each coder.
+
+The output is the table with each row's `gold_probability`, and a `gold_item` on the drawn ones.
+With no --output, it only prints how many rows to label.
+"""
+
+PURPOSES = {
+    "size": "Rows to draw in all.",
+    "margin": "In place of --size: of a share's 95% interval, in each group. By default 0.05.",
+    "by": "A column whose groups each get as many rows.",
+    "unsure": "Draw more often where the model is unsure.",
+    "coders": "Their number, or their names with commas between.",
+    "overlap": "What all coders label: a share of the sample up to 1, or a number of rows.",
+    "seed": "Of the draw.",
+    "sheets": "A new folder for the sheets. By default OUTPUT_sheets.",
+    "format": "Of the sheets: xlsx, csv, or jsonl for doccano.",
+    "labels": "To choose from. By default those of the predictions, or favor,against,none.",
+    "codebook": "A text file with your instructions to the coders.",
+    "target": "One target for every row.",
+    "show": "More columns for the coders to see, such as a parent post.",
+}

@@ -1,0 +1,140 @@
+"""Some columns of a table as arrays, in one pass and little memory."""
+
+import collections
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
+from stance_jax.tables import Table, cell_text, spelling
+
+_ROWS_AT_ONCE = 4096
+_NO_ID = hash("")
+
+
+class Coded(NamedTuple):
+    names: list[str]
+    codes: np.ndarray  # [N], into `names`; -1 for none.
+
+    def counts(self) -> dict[str, int]:
+        counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
+        return dict(zip(self.names, counts.tolist(), strict=True))
+
+    def renamed(self, new: Mapping[str, str], names: Sequence[str] | None = None) -> "Coded":
+        """Those that `new` lacks, or that are not among `names`, become none."""
+        names = sorted({*new.values()}) if names is None else list(names)
+        place = {name: i for i, name in enumerate(names)}
+        codes = [place.get(new[old], -1) if old in new else -1 for old in self.names]
+        return Coded(names, np.array([*codes, -1], np.int32)[self.codes])
+
+    def members(self) -> Iterator[tuple[str, np.ndarray]]:
+        """Each name that occurs, with the indices of its rows."""
+        order = np.argsort(self.codes, kind="stable")
+        bounds = np.searchsorted(self.codes[order], np.arange(len(self.names) + 1))
+        parts = zip(self.names, itertools.pairwise(bounds), strict=True)
+        return ((name, order[start:end]) for name, (start, end) in parts if end > start)
+
+
+def _texts(cells: Sequence[Any]) -> Sequence[str]:
+    return cells if {*map(type, cells)} <= {str} else list(map(cell_text, cells))
+
+
+class Column:
+    """Gathers one column, a piece at a time."""
+
+    def __init__(self, name: str):
+        self.name, self.parts = name, [np.zeros(0, np.int32)]
+
+    def add(self, cells: Sequence[Any], table: Table) -> None:
+        raise NotImplementedError
+
+
+class Names(Column):
+    def __init__(self, name: str, shorten: Callable[[str], str] | None = None):
+        super().__init__(name)
+        self._codes: dict[str, int] = collections.defaultdict(itertools.count().__next__)
+        self._shorten = shorten
+
+    def add(self, cells: Sequence[Any], table: Table) -> None:
+        texts = map(self._shorten, _texts(cells)) if self._shorten else _texts(cells)
+        self.parts.append(np.fromiter(map(self._codes.__getitem__, texts), np.int32))
+
+    def coded(self) -> Coded:
+        return Coded(list(self._codes), np.concatenate(self.parts))
+
+
+class Ids(Column):
+    """For a column with too many values to keep, of which only equality matters."""
+
+    def add(self, cells: Sequence[Any], table: Table) -> None:
+        keys = map(str.casefold, map(str.strip, _texts(cells)))
+        self.parts.append(np.fromiter(map(hash, keys), np.int64))
+
+    def _known(self) -> tuple[np.ndarray, np.ndarray]:
+        hashes = np.concatenate(self.parts)
+        return hashes, ~np.isin(hashes, [_NO_ID, *map(hash, ("na", "nan", "null", "\\n", "."))])
+
+    def repeats(self, within: np.ndarray | int) -> int:
+        hashes, is_known = self._known()
+        return int(np.sum(np.diff(np.sort((hashes ^ within)[is_known])) == 0))
+
+    def numbers(self) -> np.ndarray:
+        """In the order of the rows. A row without an id shares its number with no other."""
+        hashes, is_known = self._known()
+        if blank := int(np.sum(~is_known)):
+            log.info(f"Rows with no {self.name!r}, each taken as a cluster of its own: {blank}.")
+        hashes = np.where(is_known, hashes, np.arange(len(hashes)))
+        _, first, inverse = np.unique(hashes, return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(first))[inverse]
+
+
+def number(typed: str, reads_commas: bool = False) -> float | None:
+    """NaN for a missing one, and None for what is no number."""
+    try:
+        return float(typed.replace(",", ".") if reads_commas else typed)
+    except ValueError:
+        return math.nan if not typed.strip() or spelling.is_missing(typed) else None
+
+
+class Numbers(Column):
+    """With `reads_commas`, for probabilities, where 0,125 can mean only one thing."""
+
+    def __init__(self, name: str, reads_commas: bool, advice: str = ""):
+        super().__init__(name)
+        self._reads_commas, self._advice = reads_commas, advice
+
+    def add(self, cells: Sequence[Any], table: Table) -> None:
+        try:
+            self.parts.append(np.fromiter(map(float, cells), float))
+        except (TypeError, ValueError, OverflowError):
+            typed = _texts(cells)
+            found = {one: number(one, self._reads_commas) for one in dict.fromkeys(typed)}
+            for odd in (one for one in found if found[one] is None):
+                raise StanceError(
+                    f"{table.place_of(odd, self.name)} has {odd[:40]!r} in {self.name!r}, which "
+                    f"should hold numbers. {self._advice or 'Mend that cell.'}"
+                ) from None
+            self.parts.append(np.fromiter(map(found.get, typed), float))
+
+    def values(self) -> np.ndarray:
+        return np.concatenate(self.parts).astype(float, copy=False)
+
+
+def gather(table: Table, columns: Sequence[Column]) -> None:
+    pickers, rows = [table.picker(column.name) for column in columns], table.rows()
+    while piece := [row.cells for row in itertools.islice(rows, _ROWS_AT_ONCE)]:
+        for column, pick in zip(columns, pickers, strict=True):
+            column.add(list(map(pick, piece)), table)
+
+
+def groups(column: Names, most: int) -> Coded:
+    """One for each group however it is spelt, with "" for the rows that have none."""
+    typed = column.coded()
+    found = typed.renamed(spelling.merged(typed.counts(), "group"))
+    if len(found.names) > most:
+        raise StanceError(f"{column.name!r} has over {most:,} groups. Name a column with fewer.")
+    return found

@@ -1,0 +1,93 @@
+"""A user's formula, and the matrix that it makes of a table's columns.
+
+formulaic evaluates the formula's terms as Python. The table's names and cells are only ever data.
+"""
+
+import itertools
+import re
+from typing import Any
+
+import formulaic
+import numpy as np
+import pandas as pd
+from formulaic.transforms import TRANSFORMS
+
+from stance_jax.estimates import cells
+from stance_jax.runtime.errors import StanceError, first_line, unknown
+from stance_jax.tables import Table, spelling
+
+MOST_TERMS = 200
+_ROWS_LOOKED_AT = 5000
+
+
+def _is_numeric(table: Table, name: str) -> bool:
+    """By most of its first cells, so that one "45 years" is refused and makes no 70 categories."""
+    first = itertools.islice(table.texts(name), _ROWS_LOOKED_AT)
+    values = [cells.number(typed, reads_commas=True) for (typed,) in first]
+    return 2 * values.count(None) <= sum(value == value for value in values)
+
+
+class Formula:
+    def __init__(self, written: str, table: Table):
+        left, tilde, right = written.partition("~")
+        self.label = left.strip().strip("`\"'")
+        if not (self.label and tilde and right.strip()):
+            raise StanceError('--formula has a label on its left, as in "favor ~ party + age".')
+        try:
+            self._terms = formulaic.Formula(right.strip())
+            names = sorted({str(one).partition(".")[0] for one in self._terms.required_variables})
+        except Exception as error:
+            raise StanceError(f"The formula cannot be read ({first_line(error)}).") from None
+        dotted = {str(one) for one in self._terms.required_variables if table.has(str(one))}
+        names = [n for n in names if not any(one.startswith(f"{n}.") for one in dotted)]
+        self.columns: list[cells.Names | cells.Numbers] = []
+        for name in sorted({*names, *dotted}):
+            if table.has(name):
+                is_category = re.search(rf"\bC\(\s*`?{re.escape(name)}`?\s*[,)]", right)
+                advice = f"Mend or empty that cell, or write C({name}) for categories."
+                is_numeric = not is_category and _is_numeric(table, name)
+                self.columns.append(
+                    cells.Numbers(name, False, advice) if is_numeric else cells.Names(name)
+                )
+            elif name not in TRANSFORMS:
+                raise unknown("term in the formula", name, table.columns[:50])
+
+    def matrix(self, kept: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """The terms' names, their [N, K] values, and the rows that have all of them."""
+        values = {column.name: _values(column) for column in self.columns}
+        for column in values.values():
+            kept = kept & ~pd.isna(column)
+        if not kept.any():
+            raise StanceError(f"No row has a value in all of {', '.join(values)}.")
+        frame = pd.DataFrame(
+            {name: _used(column[kept]) for name, column in values.items()}, range(kept.sum())
+        )
+        try:
+            spec = self._terms.get_model_matrix(frame[:_ROWS_LOOKED_AT], context={}).model_spec
+            if len(spec.column_names) > MOST_TERMS:
+                raise ValueError(f"it has over {MOST_TERMS} terms")
+            with np.errstate(all="ignore"):
+                found = self._terms.get_model_matrix(
+                    frame, context={}, output="numpy", na_action="ignore"
+                )
+            names, matrix = list(found.model_spec.column_names), np.asarray(found, float)
+        except Exception as error:  # A term is any Python expression.
+            raise StanceError(f"The formula cannot be computed ({first_line(error)}).") from None
+        if not (is_finite := np.isfinite(matrix).all(0)).all():
+            raise StanceError(f"The term {names[is_finite.argmin()]} is not finite in every row.")
+        return names, matrix, kept
+
+
+def _used(column: Any) -> Any:
+    return column.remove_unused_categories() if isinstance(column, pd.Categorical) else column
+
+
+def _values(column: cells.Names | cells.Numbers) -> Any:
+    if isinstance(column, cells.Numbers):
+        return column.values()
+    found = cells.groups(column, MOST_TERMS)
+    names = [name for name in found.names if name and not spelling.is_missing(name)]
+    is_whole = all(re.fullmatch(r"-?[1-9]\d{0,9}|0", name) for name in names)
+    names.sort(key=int if is_whole else str)
+    codes = found.renamed(dict(zip(names, names, strict=True)), names).codes
+    return pd.Categorical.from_codes(codes, list(map(int, names)) if is_whole else names)

@@ -1,0 +1,92 @@
+"""Dates as people's files spell them, as days, weeks, months or years."""
+
+import datetime
+import functools
+import re
+import warnings
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from stance_jax.estimates.cells import Coded
+from stance_jax.runtime.errors import StanceError
+from stance_jax.tables import spelling
+
+NAMES = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
+ORDERS = ("dmy", "mdy")
+MOST = 5000
+
+_TIME_IN_UTC = re.compile(
+    r"[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?(?:Z| UTC| ?\+00:?00)?(?= \d{4}$|$)"
+)
+_DAY_AND_MONTH = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(?:\d{4}|\d\d)(?!\d)")
+_UNIX = re.compile(r"\d{9,10}(?:\d{3})?(?:\.\d+)?")
+_HAS_YEAR = re.compile(r"\b(?:1[789]|2[01])\d\d(?:\d{4}|\b)|\w+[-/.]\w+[-/.]\d\d\b")
+
+# Far fewer values are left to parse.
+without_time: Callable[[str], str] = functools.partial(_TIME_IN_UTC.sub, "")
+
+
+def start_of(period: str, every: str) -> datetime.datetime:
+    is_week = every == "week"
+    return datetime.datetime.strptime(period + "-1" * is_week, NAMES[every] + "-%u" * is_week)
+
+
+def _is_day_first(dates: Sequence[str], order: str, column: str) -> bool:
+    parts = {
+        date: tuple(map(int, found.groups()))
+        for date in dates
+        if (found := _DAY_AND_MONTH.match(date))
+    }
+    shown = {
+        one: next((date for date, both in parts.items() if both[i] > 12), None)
+        for i, one in enumerate(ORDERS)
+    }
+    if all(shown.values()):
+        raise StanceError(
+            f"{column!r} has both {shown['dmy']} and {shown['mdy']}, so day and month change "
+            "places. Write the dates as 2024-03-31."
+        )
+    evident = next((one for one in ORDERS if shown[one]), "")
+    if order and evident not in ("", order):
+        raise StanceError(f"{column!r} has {shown[evident]}, which --date_order={order} rules out.")
+    unclear = next((date for date, (one, other) in parts.items() if one != other), None)
+    if unclear and not (order or evident):
+        raise StanceError(
+            f"In {column!r}, {unclear} may have its day or its month first. Say which, with "
+            "--date_order=dmy or --date_order=mdy."
+        )
+    return (order or evident) == "dmy"
+
+
+def of(typed: Coded, every: str, order: str, column: str) -> Coded:
+    """In UTC. A row with no date has no period."""
+    import pandas as pd
+
+    cells = [one for one in typed.names if one.strip() and not spelling.is_missing(one)]
+    dates = np.array([cell.strip() for cell in cells], object)
+    is_day_first = _is_day_first(dates.tolist(), order, column)
+    days = np.full(len(dates), np.datetime64("NaT"), "datetime64[D]")
+    is_unix, is_numeric, has_year = (
+        np.array([bool(test(date)) for date in dates], bool)
+        for test in (_UNIX.fullmatch, _DAY_AND_MONTH.match, _HAS_YEAR.search)
+    )
+    stamps = dates[is_unix].astype(float)
+    days[is_unix] = (stamps / np.where(stamps < 1e11, 1, 1000) // 86400).astype(int)
+    for chosen, dayfirst in (is_numeric, is_day_first), (has_year & ~is_numeric & ~is_unix, False):
+        with warnings.catch_warnings(action="ignore"):
+            parsed = pd.to_datetime(
+                dates[chosen], format="mixed", dayfirst=dayfirst, utc=True, errors="coerce"
+            )
+        days[chosen] = parsed.tz_localize(None).to_numpy()
+    if np.isnat(days).any():
+        raise StanceError(
+            f"{column!r} has {dates[np.isnat(days)][0][:40]!r}, which is no date with a year that "
+            "can be read. Write dates as 2024-03-31, or as Unix time."
+        )
+    distinct, inverse = np.unique(days, return_inverse=True)
+    names = np.array([day.strftime(NAMES[every]) for day in distinct.tolist()], object)
+    found = typed.renamed(dict(zip(cells, names[inverse], strict=True)))
+    if len(found.names) > MOST:
+        raise StanceError(f"{column!r} spans over {MOST:,} {every}s. Choose longer with --every.")
+    return found

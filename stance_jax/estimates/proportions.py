@@ -1,0 +1,132 @@
+"""Shares and their intervals, in one set of rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.optimize
+import scipy.special
+
+from stance_jax.estimates import estimator
+from stance_jax.estimates.design import Design
+from stance_jax.estimates.estimator import Corrected
+from stance_jax.estimates.rows import Rows
+
+Z = 1.959964  # 95%
+_PSEUDO_COUNT = 0.5
+_DRAWS = 1000
+
+
+class Estimate(NamedTuple):  # each [L]
+    share: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+def wilson(share: np.ndarray, rows: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+    centre = share + Z**2 / (2 * rows)
+    margin = Z * np.sqrt(share * (1 - share) / rows + (Z / (2 * rows)) ** 2)
+    scale = 1 + Z**2 / rows
+    low, high = (centre - margin) / scale, (centre + margin) / scale
+    return np.clip(low, 0, share), np.clip(high, share, 1)
+
+
+def _variance_of_one(share: np.ndarray, gold_rows: float) -> np.ndarray:
+    smoothed = (gold_rows * share + 3 * _PSEUDO_COUNT) / (gold_rows + 6 * _PSEUDO_COUNT)
+    return smoothed * (1 - smoothed)
+
+
+def of_simple_sample(confusion: np.ndarray, predicted: np.ndarray) -> Estimate:
+    """From the gold rows' [L, L] counts, gold by predicted, and all rows' [L] predictions.
+
+    The estimator's closed form, where the guess is each gold label's rate given the prediction.
+    """
+    n, total, checked = confusion.sum(), predicted.sum(), confusion.sum(0)
+    gold_shares = confusion.sum(1, keepdims=True) / n
+    weights = np.where(checked > 0, confusion / np.maximum(checked, 1), gold_shares)
+    share = np.clip(weights @ (predicted / total), 0, 1)
+
+    rates = (confusion + _PSEUDO_COUNT) / (checked + 2 * _PSEUDO_COUNT)
+    unchecked = 1 / np.maximum(checked, 1) - 1 / np.maximum(predicted, 1)
+    of_one = _variance_of_one(share, n)
+    variance = (rates * (1 - rates)) @ ((predicted / total) ** 2 * unchecked) + of_one / total
+    # Wilson's interval, for as many gold rows as would give this variance alone.
+    return Estimate(share, *wilson(share, of_one / variance))
+
+
+def confusion_of(rows: Rows, weights: np.ndarray | None = None) -> np.ndarray:
+    is_gold, size = rows.gold >= 0, len(rows.labels)
+    cells = rows.gold[is_gold] * size + rows.predicted[is_gold]
+    return np.bincount(cells, weights, size * size).reshape(size, size)
+
+
+def corrected(rows: Rows) -> Corrected:
+    return estimator.correct(rows, lambda at: np.ones((len(at), 1)))
+
+
+def _effective(design: Design, stand_ins: Corrected) -> float:
+    """Kish's number of equal, independent gold rows or clusters."""
+    sizes = design[stand_ins.gold].summed(stand_ins.weights[:, None])
+    return float(sizes.sum() ** 2 / np.sum(sizes**2))
+
+
+def interval(share: np.ndarray, design: Design, stand_ins: Corrected) -> Estimate:
+    """Wilson's, for the effective number of rows, with Korn and Graubard's allowance for few."""
+    values, units = stand_ins.for_variance(), max(_effective(design, stand_ins), 2)
+    squares = np.sum(design.summed(values - values.mean(0)) ** 2, axis=0) * units / (units - 1)
+    variance = (squares + stand_ins.doubt.sum()) / len(values) ** 2
+    of_one = _variance_of_one(share, units)
+    rows = np.where(squares > 1e-9, of_one / np.maximum(variance, 1e-30), units)
+    return Estimate(
+        share, *wilson(share, rows * (Z / scipy.special.stdtrit(units - 1, 0.975)) ** 2)
+    )
+
+
+def estimate(rows: Rows, stand_ins: Corrected) -> Estimate:
+    if rows.design.is_equal and rows.design.clusters is None:
+        predicted = np.bincount(rows.predicted, minlength=len(rows.labels))
+        return of_simple_sample(confusion_of(rows), predicted)
+    share = np.maximum(stand_ins.values.mean(0), 0)
+    return interval(share / share.sum(), rows.design, stand_ins)
+
+
+def joined(parts: Sequence[tuple[np.ndarray, Corrected]]) -> Corrected:
+    """From each group's rows and stand-ins, those of all the rows."""
+    order = np.concatenate([at for at, _ in parts])
+    values = np.concatenate([own.values for _, own in parts])[np.argsort(order)]
+    gold = np.concatenate([at[own.gold] for at, own in parts])
+    return Corrected(values, gold, *(np.concatenate([o[i] for _, o in parts]) for i in (2, 3, 4)))
+
+
+def difference(first: Estimate, second: Estimate, correlation: np.ndarray) -> Estimate:
+    """Newcombe's interval, which is made of the two shares' own."""
+
+    def margin(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.maximum(one**2 + other**2 - 2 * correlation * one * other, 0))
+
+    between = first.share - second.share
+    below = margin(first.share - first.low, second.high - second.share)
+    above = margin(first.high - first.share, second.share - second.low)
+    return Estimate(between, between - below, between + above)
+
+
+def borrowed(own: Rows, everything: Rows) -> Estimate:
+    """Solves for the shares that would give these predictions, at all gold rows' error rates."""
+    stand_ins, generator = corrected(everything), np.random.default_rng(0)
+    counts = confusion_of(everything, stand_ins.weights)
+    counts = counts * _effective(everything.design, stand_ins) / counts.sum()
+    sizes = own.design.summed(np.ones((len(own.predicted), 1)))
+    predicted = np.bincount(own.predicted, minlength=len(counts)) * sizes.sum() / np.sum(sizes**2)
+    occurs = counts.any(1)
+
+    def solved(counts: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        rates, share = counts[occurs] / counts[occurs].sum(1, keepdims=True), np.zeros(len(counts))
+        share[occurs] = scipy.optimize.nnls(rates.T, predicted / predicted.sum())[0] + 1e-12
+        return share / share.sum()
+
+    draws = [
+        solved(*(generator.gamma(one + _PSEUDO_COUNT) for one in (counts, predicted)))
+        for _ in range(_DRAWS)
+    ]
+    share, (low, high) = solved(counts, predicted), np.percentile(draws, [2.5, 97.5], axis=0)
+    return Estimate(share, np.minimum(low, share), np.maximum(high, share))

@@ -1,0 +1,154 @@
+"""All that a report says, before it is put into words."""
+
+import heapq
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stance_jax.estimates import agreement, cells, regression, scoring, shares
+from stance_jax.estimates import rows as rows_lib
+from stance_jax.estimates.agree_job import CODER_PREFIX
+from stance_jax.estimates.formulas import Formula
+from stance_jax.estimates.rows import ITEM, Choice, Rows
+from stance_jax.runtime import provenance
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import label_key
+from stance_jax.tables import Table, spelling
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The flags of the same names."""
+
+    text_column: str
+    contrast: Sequence[str]
+    borrow_errors: bool
+    formula: str
+    family: str
+    errors: int
+    record: Path | None
+
+
+class Mistake(NamedTuple):
+    text: str
+    target: str
+    gold: str
+    predicted: str
+    confidence: float | None
+
+
+@dataclass(frozen=True)
+class Findings:
+    asked: Asked
+    rows: Rows  # Those with a prediction.
+    rows_left_out: int
+    shares: shares.Shares
+    scores: Mapping[str, Any]
+    regression: Mapping[str, Any]  # This and the rest are empty where they do not apply.
+    agreement: Mapping[str, Any]
+    mistakes: Sequence[Mistake]
+    model: Mapping[str, Any]  # What `predict` recorded.
+    sample: Mapping[str, Any]
+
+
+def _agreement(table: Table, columns: Sequence[cells.Names], rows: Rows) -> dict[str, Any]:
+    coded = [column.coded() for column in columns]
+    label_of = spelling.labels(
+        {name: 1 for one in coded for name in one.names},
+        "the coders' columns",
+        lambda cell: table.place_of(cell, *(column.name for column in columns)),
+        rows.labels,
+    )
+    labels = sorted({*label_of.values()} - {""})
+    votes = np.column_stack([one.renamed(label_of, labels).codes for one in coded])
+    is_coded = votes.max(1) >= 0
+    if not is_coded.any():
+        return {}
+    coders = [column.name[len(CODER_PREFIX) :] for column in columns]
+    votes, has_gold = votes[is_coded], rows.gold[is_coded] >= 0
+    is_disputed = agreement.is_disputed(votes, len(labels))
+    disputes = {"disputes": int(is_disputed.sum()), "open": int(np.sum(is_disputed & ~has_gold))}
+    return agreement.measure(votes, coders, labels) | disputes
+
+
+def _mistakes_and_fingerprint(table: Table, rows: Rows, asked: Asked) -> tuple[list[Mistake], str]:
+    column, fingerprint = rows.choice.predicted_column, provenance.Fingerprint()
+    scores = rows_lib.score_columns(table, column)
+    names = [name for name in (asked.text_column, "target") if table.has(name.partition(".")[0])]
+    wrong = []
+    for i, (typed, *others) in enumerate(table.texts(column, *scores, *names)):
+        if (guess := rows.predicted[i]) < 0:
+            continue
+        numbers = (cells.number(cell, True) or 0 for cell in others[: len(scores)])
+        top = max(numbers, default=None)
+        own = dict(zip(names, others[len(scores) :], strict=True))
+        text = own.get(asked.text_column, "")
+        fingerprint.add(typed, top, text)
+        if text and 0 <= (gold := rows.gold[i]) != guess:
+            confidence = None if top is None or math.isnan(top) else top
+            wrong.append(
+                Mistake(
+                    text, own.get("target", ""), rows.labels[gold], rows.labels[guess], confidence
+                )
+            )
+    worst = heapq.nlargest(asked.errors, wrong, key=lambda one: one.confidence or 0)
+    return worst, str(fingerprint)
+
+
+def _model(table: Table, column: str, fingerprint: str, record: Path | None) -> dict[str, Any]:
+    found = provenance.read(record) if record else provenance.find(fingerprint)
+    if record and "model" not in found:
+        raise StanceError(f"{record} names no model. Give the file that `predict --record` wrote.")
+    if found and found["of"] != fingerprint:
+        log.warning(
+            f"{record} was written for other predictions than these, or for more of them. The "
+            "methods paragraph takes it on trust."
+        )
+    if not found and spelling.is_from_llm(table, column):
+        names = table.texts(spelling.prefix_of(column) + spelling.LABELLED_BY)
+        found = {"model": ", ".join(sorted({name for (name,) in names} - {""})), "is_llm": True}
+    if "wording" not in found:
+        log.warning(
+            "No record of these predictions is at hand, so the methods paragraph has a gap. Fill "
+            "it in, or give `predict` and `report` the same --record file."
+        )
+    return found
+
+
+def _sample(items: cells.Names, rows: Rows) -> dict[str, Any]:
+    """Its record, if the table still has just the rows that it was drawn from."""
+    drawn = [name for name in items.coded().names if name and not spelling.is_missing(name)]
+    names, chances = {name.partition("-")[0] for name in drawn}, rows.design.probabilities
+    record = provenance.find(names.pop()) if len(names) == 1 and chances is not None else {}
+    is_whole = record and (record["size"], record["rows"]) == (len(drawn), np.sum(chances > 0))
+    return record if is_whole else {}
+
+
+def gather(table: Table, choice: Choice, asked: Asked) -> Findings:
+    formula = Formula(asked.formula, table) if asked.formula else None
+    coders = [cells.Names(n) for n in table.columns if label_key(n).startswith(CODER_PREFIX)]
+    items = cells.Names(ITEM if table.has(ITEM) else "")
+    everything = rows_lib.read(
+        table, choice, [*(formula.columns if formula else ()), *coders, items]
+    )
+    kept = everything.has_prediction()
+    scores = scoring.score(everything)
+    mistakes, fingerprint = _mistakes_and_fingerprint(table, everything, asked)
+    is_their_gold = coders and label_key(choice.gold_column).endswith("label")
+    return Findings(
+        asked,
+        rows := everything[kept],
+        int(np.sum(~kept)),
+        shares.shares(rows, asked.contrast, asked.borrow_errors),
+        scores,
+        regression.of_formula(everything, kept, formula, asked.family) if formula else {},
+        _agreement(table, coders, everything) if is_their_gold else {},
+        mistakes,
+        _model(table, choice.predicted_column, fingerprint, asked.record),
+        _sample(items, everything),
+    )

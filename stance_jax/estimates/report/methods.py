@@ -1,0 +1,169 @@
+"""The methods paragraph. It says only what the table and the records show, and marks each gap."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from stance_jax.estimates import estimator, shares
+from stance_jax.estimates.report.findings import Findings
+from stance_jax.runtime import environment
+
+# By the words with which the paragraph cites them.
+_REFERENCES = {
+    "Angelopoulos et al., 2023": "Angelopoulos, Bates, Fannjiang, Jordan and Zrnic (2023). "
+    "Prediction-powered inference. Science 382(6671), 669-674.",
+    "Egami et al., 2023": "Egami, Hinck, Stewart and Wei (2023). Using imperfect surrogates for "
+    "downstream inference: design-based supervised learning for social science applications of "
+    "large language models. Advances in Neural Information Processing Systems 36.",
+    "He et al., 2023": "He, Gao and Chen (2023). DeBERTaV3: improving DeBERTa using ELECTRA-style "
+    "pre-training with gradient-disentangled embedding sharing. ICLR.",
+    "Krippendorff, 2018": "Krippendorff (2018). Content Analysis: An Introduction to Its "
+    "Methodology, 4th edition. Sage.",
+    "Laurer et al., 2024": "Laurer, van Atteveldt, Casas and Welbers (2024). Less annotating, more "
+    "classifying. Political Analysis 32(1), 84-100.",
+    "Liu et al., 2019": "Liu et al. (2019). RoBERTa: a robustly optimized BERT pretraining "
+    "approach. arXiv:1907.11692.",
+    "Newcombe, 1998": "Newcombe (1998). Interval estimation for the difference between independent "
+    "proportions: comparison of eleven methods. Statistics in Medicine 17(8), 873-890.",
+    "Wilson, 1927": "Wilson (1927). Probable inference, the law of succession, and statistical "
+    "inference. Journal of the American Statistical Association 22(158), 209-212.",
+}
+_SOURCES = {
+    "deberta-v3": "He et al., 2023",
+    "moritzlaurer/": "Laurer et al., 2024",
+    "facebookai/roberta": "Liu et al., 2019",
+}
+
+
+def _labelling(found: Findings) -> Iterator[str]:
+    model, count = found.model, len(found.rows.gold)
+    labels, name = ", ".join(found.rows.labels), model.get("model", "[name the model]")
+    cited = "; ".join(source for part, source in _SOURCES.items() if part in name.lower())
+    target = f" on “{model['target']}”" if model.get("target") else ""
+    yield (
+        f"The stance{target} of {count:,} rows was classified ({labels}) by the "
+        f"{'language ' * model.get('is_llm', False)}model {name}{f' ({cited})' * bool(cited)}."
+    )
+    if "wording" not in model:
+        yield "[State its version, and how it was asked or trained.]"
+    elif model.get("is_llm"):
+        examples = f" and {model['examples']} labelled examples" * bool(model["examples"])
+        yield f"It was given the instruction that is quoted below{examples}."
+    else:
+        long = "read in windows" if model["in_windows"] else "cut"
+        yield (
+            f"It ran in {model['precision']}, with the wording that is quoted below, and texts of "
+            f"over {model['max_length']} tokens were {long}."
+        )
+    if model.get("with_parent"):
+        yield "A reply was read together with the post that it answers."
+    if learnt := model.get("texts_learnt"):
+        how = "cross-validated predictions" if model["out_of_fold"] else "ordinary predictions"
+        yield f"It had been fitted to {learnt:,} labelled texts, whose rows got {how}."
+    if found.rows_left_out:
+        yield f"Another {found.rows_left_out:,} rows got no prediction, and were left out."
+
+
+def _sample(found: Findings) -> Iterator[str]:
+    rows, record = found.rows, found.sample
+    chances, is_gold = rows.design.probabilities, rows.gold >= 0
+    if is_gold.all():
+        yield "Every row has a gold label."
+        return
+    if record:
+        strata = [record["by"], "the model's uncertainty" * record["unsure"]]
+        how = (
+            f"stratified by {' and '.join(filter(None, strata))}"
+            if record["strata"] > 1
+            else "simple"
+        )
+        yield (
+            f"A random sample of {record['size']:,} rows ({how}; seed {record['seed']}) was drawn "
+            f"for coding on sheets that show no prediction, and {is_gold.sum():,} got a gold label."
+        )
+    else:
+        yield f"Of these rows, {is_gold.sum():,} have a gold label."
+    if chances is None:
+        is_by_group = not estimator.with_strata(rows).design.is_equal
+        within = f" of each {rows.choice.by}" * is_by_group
+        yield f"They are treated as a simple random sample{within} [confirm how they were drawn]."
+    elif not rows.design.is_equal:
+        low, high = np.nanmin(chances), np.nanmax(chances)
+        yield f"Each is weighted by its known probability of being drawn ({low:.2g} to {high:.2g})."
+
+
+def _coding(found: Findings) -> Iterator[str]:
+    agreed = found.agreement
+    if not agreed:
+        yield "[Say who gave the gold labels.]"
+    elif agreed["alpha"] is None:
+        yield f"The number of coders was {len(agreed['coders'])}, and their agreement is not known."
+    else:
+        yield (
+            "The labels are from {} coders. On the {:,} rows with more than one, Krippendorff's "
+            "alpha was {:.2f} (95% interval {:.2f} to {:.2f}; Krippendorff, 2018)."
+        ).format(
+            len(agreed["coders"]),
+            agreed["rows_compared"],
+            agreed["alpha"],
+            *agreed["alpha_interval"],
+        )
+    if agreed.get("disputes"):
+        left = f", and {agreed['open']} were left without a label" * bool(agreed["open"])
+        yield (
+            f"Of the {agreed['disputes']} rows on which they differed, "
+            f"{agreed['disputes'] - agreed['open']} were settled by majority or afterwards{left}."
+        )
+    yield "Against the gold labels, the model's macro-F1 was {:.1f} ({:.1f} to {:.1f}).".format(
+        found.scores["macro_f1"], *found.scores["macro_f1_interval"]
+    )
+
+
+def _estimates(found: Findings) -> Iterator[str]:
+    choice, is_corrected = found.rows.choice, np.any(found.rows.gold < 0)
+    if is_corrected:
+        yield (
+            "Estimates were corrected for the model's errors on the gold rows, by a design-based, "
+            "prediction-powered estimator (Angelopoulos et al., 2023; Egami et al., 2023)."
+        )
+    clusters = f", and allow for clustering by {choice.cluster_column}" * bool(
+        choice.cluster_column
+    )
+    yield f"Shares have 95% score intervals (Wilson, 1927) for the effective sample size{clusters}."
+    if choice.time_column:
+        yield f"Periods are calendar {choice.every}s in UTC."
+    if found.asked.contrast:
+        yield "The interval of a difference combines those of its two shares (Newcombe, 1998)."
+    warnings = [next(iter(group.values())).get("warning") for group in found.shares.values()]
+    if count := warnings.count(shares.BORROWED):
+        yield (
+            f"For {count} groups or periods with few gold rows, the shares and their simulated "
+            "intervals use the error rates of all gold rows. That assumes that the model errs "
+            "alike everywhere for each true label."
+        )
+    if fitted := found.regression:
+        errors = "cluster-robust" if choice.cluster_column else "heteroskedasticity-robust"
+        yield (
+            f"The {fitted['family']} regression {found.asked.formula} was fitted to "
+            f"{fitted['rows']:,} rows{' with the same correction' * bool(is_corrected)}, with "
+            f"{errors} standard errors."
+        )
+
+
+def _versions(found: Findings) -> Iterator[str]:
+    now = environment.versions(["numpy", "scipy"])
+    yield "The analysis used stance_jax {stance_jax}, NumPy {numpy} and SciPy {scipy}.".format(
+        **now
+    )
+    if then := found.model.get("versions"):
+        jax = "" if found.model.get("is_llm") else f" and JAX {then['jax']}"
+        yield f"The predictions were made with stance_jax {then['stance_jax']}{jax}."
+
+
+def paragraph(found: Findings) -> str:
+    parts = _labelling, _sample, _coding, _estimates, _versions
+    return " ".join(sentence for part in parts for sentence in part(found))
+
+
+def references(words: str) -> list[str]:
+    return [full for short, full in _REFERENCES.items() if short in words]

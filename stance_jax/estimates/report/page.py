@@ -1,0 +1,83 @@
+"""HTML in which every string that is not ours is escaped, and which can load or run nothing."""
+
+import base64
+import html
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from stance_jax.runtime.records import well_formed
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: white; max-width: 56rem;
+  margin: 2rem auto; padding: 0 1rem }
+h2 { margin-top: 2.2rem; border-bottom: 1px solid #ccc }
+img { max-width: 100% }
+div { overflow-x: auto }
+table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums }
+th, td { padding: .3rem .7rem; border-bottom: 1px solid #ddd; text-align: right;
+  vertical-align: top }
+td { white-space: nowrap }
+.words { text-align: left; white-space: pre-wrap; overflow-wrap: break-word; max-width: 34rem }
+aside { background: #fff6dd; padding: .1rem 1rem; border-left: 4px solid #e0a800 }
+pre { white-space: pre-wrap; background: #f5f5f5; padding: .7rem }
+"""
+
+
+def _escaped(value: Any) -> str:
+    return html.escape(well_formed(str(value)))
+
+
+def _element(tag: str, value: Any, attributes: str = "") -> str:
+    return f"<{tag}{attributes}>{_escaped(value)}</{tag}>"
+
+
+class Page:
+    def __init__(self) -> None:
+        self._parts: list[str] = []
+
+    def heading(self, words: str) -> None:
+        self._parts.append(_element("h2", words))
+
+    def paragraph(self, words: str) -> None:
+        self._parts.append(_element("p", words))
+
+    def verbatim(self, words: str) -> None:
+        self._parts.append(_element("pre", words))
+
+    def items(self, lines: Iterable[str]) -> None:
+        self._parts.append(f"<ul>{''.join(_element('li', line) for line in lines)}</ul>")
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[Any]], words: int = 1) -> None:
+        """The first `words` columns hold text, and the others numbers."""
+
+        def line(tag: str, cells: Sequence[Any]) -> str:
+            styles = (' class="words" dir="auto"' * (i < words) for i in range(len(cells)))
+            return f"<tr>{''.join(map(_element, [tag] * len(cells), cells, styles))}</tr>"
+
+        body = "\n".join(line("td", row) for row in rows)
+        self._parts.append(f"<div><table>{line('th', header)}\n{body}</table></div>")
+
+    def figure(self, description: str, draw: Callable[[Path], None]) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            draw(path := Path(folder, "figure.svg"))
+            data = base64.b64encode(path.read_bytes()).decode()
+        source = f"data:image/svg+xml;base64,{data}"
+        self._parts.append(f'<img alt="{_escaped(description)}" src="{source}">')
+
+    def html(self, title: str, cautions: Sequence[str]) -> str:
+        listed = "".join(_element("p", caution) for caution in cautions)
+        return "\n".join(
+            [
+                '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+                f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+                '<meta name="viewport" content="width=device-width, initial-scale=1">',
+                f"{_element('title', title)}\n<style>{_STYLE}</style>\n</head>\n<body>",
+                _element("h1", title),
+                *[f"<aside>{listed}</aside>"] * bool(listed),
+                *self._parts,
+                "</body>\n</html>\n",
+            ]
+        )

@@ -1,0 +1,159 @@
+"""A report's figures and tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from stance_jax.estimates import shares, shares_plot
+from stance_jax.estimates.report import methods
+from stance_jax.estimates.report.findings import Findings
+from stance_jax.estimates.report.page import Page
+
+_LONGEST_POST = 1500
+_NONE = "\u2013"
+
+
+def _number(value: float | None, form: str) -> str:
+    return _NONE if value is None else format(value, form)
+
+
+def _share_table(page: Page, found: Findings, names: Sequence[str], sign: str = "") -> None:
+    def cell(entry: Mapping[str, Any]) -> str:
+        if entry["share"] is None:
+            return "withheld"
+        figures = (f"{100 * entry[key]:{sign}.1f}" for key in ("share", "low", "high"))
+        return "{} ({} to {})".format(*figures) + "*" * ("warning" in entry)
+
+    rows = [
+        [name if i == 0 else "", label, cell(entry), f"{100 * entry['raw']:{sign}.1f}"]
+        + [f"{entry[key]:,}" if i == 0 else "" for key in ("rows", "gold_rows")]
+        for name in names
+        for i, (label, entry) in enumerate(found.shares[name].items())
+    ]
+    unit = "points" if sign else "%"
+    header = ["", "label", f"corrected {unit} (95% interval)", f"raw {unit}", "rows", "gold rows"]
+    page.table(header, rows, words=2)
+    if any(row[2].endswith("*") or row[2] == "withheld" for row in rows):
+        page.paragraph("The notes at the top say why a figure is withheld, or has a star.")
+
+
+def _shares(page: Page, found: Findings) -> None:
+    names, result, rows = list(found.shares), found.shares, found.rows
+    contrast = [names.pop()] if found.asked.contrast else []
+    groups = [name for name in (shares.ALL, *shares.group_names(rows)) if name in result]
+    page.heading("Shares")
+    page.figure("Each label's share", lambda path: shares_plot.draw_groups(result, rows, path))
+    _share_table(page, found, groups)
+    if periods := [name for name in names if name not in groups]:
+        page.heading(f"By {rows.choice.every}")
+        page.figure("The shares over time", lambda path: shares_plot.draw_trend(result, rows, path))
+        _share_table(page, found, periods)
+    if contrast:
+        page.heading("Contrast")
+        _share_table(page, found, contrast, "+")
+
+
+def _regression(page: Page, found: Findings) -> None:
+    fitted = found.regression
+    scale = "log-odds" if fitted["family"] == "logistic" else "probability"
+    page.heading("Regression")
+    page.paragraph(
+        f"{found.asked.formula}: changes in the {scale} of “{fitted['label']}”, on "
+        f"{fitted['rows']:,} rows with {fitted['gold_rows']:,} gold rows. The raw estimate takes "
+        "the predictions for true."
+    )
+    keys = "estimate", "se", "low", "high", "raw"
+    rows = (
+        [term, *(_number(own[key], "#.3g") for key in keys)]
+        for term, own in fitted["coefficients"].items()
+    )
+    page.table(["term", "estimate", "standard error", "95% low", "95% high", "raw"], rows)
+
+
+def _confusion(page: Page, corner: str, counts: Mapping[str, Mapping[str, int]]) -> None:
+    page.table([corner, *counts], ([label, *row.values()] for label, row in counts.items()))
+
+
+def _validation(page: Page, found: Findings) -> None:
+    scores = found.scores
+    weighted = " Scores are weighted by the design, and counts are not."
+    page.heading("The model against the gold labels")
+    page.paragraph(
+        "On {rows:,} gold rows, macro-F1 is {macro_f1:.1f} (95% interval {0:.1f} to {1:.1f}) and "
+        "accuracy {accuracy:.1f}.".format(*scores["macro_f1_interval"], **scores)
+        + weighted * (not found.rows.design.is_equal)
+    )
+    keys = "precision", "recall", "f1"
+    rows = (
+        [label, *(f"{own[key]:.1f}" for key in keys), own["support"]]
+        for label, own in scores["labels"].items()
+    )
+    page.table(["label", "precision", "recall", "F1", "gold rows"], rows)
+    _confusion(page, "gold \u2193 predicted \u2192", scores["confusion"])
+    if groups := scores.get("groups"):
+        page.table(
+            [found.rows.choice.by, "macro-F1", "accuracy", "gold rows"],
+            (
+                [
+                    name or shares.BLANK_GROUP,
+                    f"{own['macro_f1']:.1f}",
+                    f"{own['accuracy']:.1f}",
+                    own["rows"],
+                ]
+                for name, own in groups.items()
+            ),
+        )
+
+
+def _agreement(page: Page, found: Findings) -> None:
+    agreed = found.agreement
+    page.heading("The coders' agreement")
+    if agreed["alpha"] is not None:
+        page.paragraph(
+            "Krippendorff's alpha is {alpha:.2f} (95% interval {0:.2f} to {1:.2f}), on "
+            "{rows_compared:,} rows.".format(*agreed["alpha_interval"], **agreed)
+        )
+    rows = (
+        [name, pair["rows"], f"{pair['observed']:.0%}", _number(pair["kappa"], ".2f")]
+        for name, pair in agreed["pairs"].items()
+    )
+    page.table(["coders", "rows", "same label", "Cohen's kappa"], rows)
+    if len(agreed["pairs"]) == 1:
+        ((name, pair),) = agreed["pairs"].items()
+        _confusion(page, name.replace(" / ", " \u2193 ") + " \u2192", pair["confusion"])
+
+
+def _mistakes(page: Page, found: Findings) -> None:
+    is_ranked = any(one.confidence is not None for one in found.mistakes)
+    page.heading("The model's most confident errors" if is_ranked else "Some of the model's errors")
+    header = ["text", "target", "gold", "predicted", "probability"]
+    rows = [
+        [text[:_LONGEST_POST] + "\u2026" * (len(text) > _LONGEST_POST), *rest, _number(p, ".2f")]
+        for text, *rest, p in found.mistakes
+    ]
+    kept = [i for i in range(len(header)) if any(row[i] not in ("", _NONE) for row in rows)]
+    header, *rows = ([row[i] for i in kept] for row in (header, *rows))
+    page.table(header, rows, words=len(kept) - is_ranked)
+
+
+def _methods(page: Page, found: Findings) -> None:
+    page.heading("Methods")
+    page.paragraph(words := methods.paragraph(found))
+    if wording := found.model.get("wording"):
+        page.verbatim(wording)
+    page.heading("What to cite")
+    page.items(methods.references(words))
+
+
+def page_of(found: Findings) -> Page:
+    sections = {
+        _shares: True,
+        _regression: found.regression,
+        _validation: True,
+        _agreement: found.agreement.get("pairs"),
+        _mistakes: found.mistakes,
+        _methods: True,
+    }
+    page = Page()
+    for write in filter(sections.get, sections):
+        write(page, found)
+    return page

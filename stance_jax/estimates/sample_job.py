@@ -1,0 +1,153 @@
+"""`sample`, from a table to that table with its draw, and the coders' sheets."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stance_jax import tables
+from stance_jax.estimates import cells, coder_sheets, sampling
+from stance_jax.estimates.cells import Coded
+from stance_jax.estimates.coder_sheets import Codebook
+from stance_jax.estimates.design import MIN_GOLD_ROWS
+from stance_jax.estimates.rows import ITEM, MAX_GROUPS, PROBABILITY, score_columns
+from stance_jax.estimates.sampling import Stratum
+from stance_jax.runtime import files, provenance
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
+from stance_jax.runtime.records import label_key
+from stance_jax.tables import Row, Table, cell_text, spelling
+
+ADDED: tables.Added = {PROBABILITY: float, ITEM: str}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    size: int  # Or 0, for the margin to decide.
+    margin: float
+    by: str
+    unsure: bool
+    text_column: str
+    predicted_column: str
+
+
+@dataclass(frozen=True)
+class Handout:
+    coders: Sequence[str]
+    overlap: float
+    codebook: Codebook
+    shown: Mapping[str, str]  # A sheet's column, and the table's that fills it.
+    target: str | None
+    suffix: str
+
+
+def predicted_labels(table: Table, predicted_column: str) -> list[str]:
+    start = len(spelling.prefix_of(predicted_column)) + len("p_")
+    return [name[start:] for name in score_columns(table, predicted_column)]
+
+
+def plan(table: Table, wanted: Wanted) -> list[Stratum]:
+    names = score_columns(table, wanted.predicted_column) if wanted.unsure else []
+    if wanted.unsure and not names:
+        raise StanceError(f"--unsure needs the p_ columns of `predict`, which {table.path} lacks.")
+    by, scores = cells.Names(wanted.by), [cells.Numbers(name, True) for name in names]
+    cells.gather(table, [*[by] * bool(by.name), *scores])
+    has_text = np.array([bool(text.strip()) for (text,) in table.posts(wanted.text_column)])
+    if not has_text.any():
+        raise StanceError(f"{table.path} has no text to label.")
+    groups = cells.groups(by, MAX_GROUPS) if by.name else Coded([""], np.zeros(len(has_text), int))
+    groups = Coded(groups.names, np.where(has_text, groups.codes, -1))
+    doubt = sampling.doubt_of(np.column_stack([one.values() for one in scores])) if scores else None
+    if wanted.size > has_text.sum():
+        raise StanceError(f"--size is {wanted.size}, but only {has_text.sum()} rows have a text.")
+    if wanted.size:
+        return sampling.for_size(groups, wanted.size, doubt)
+    return sampling.for_margin(groups, wanted.margin, doubt)
+
+
+def summary(strata: list[Stratum]) -> dict[str, Any]:
+    """Also says it in words."""
+
+    def of(some: list[Stratum]) -> dict[str, Any]:
+        sizes = {"rows": sum(len(s.rows) for s in some), "size": sum(s.count for s in some)}
+        return sizes | {"margin": sampling.margin_of(some)}
+
+    names = dict.fromkeys(one.group for one in strata)
+    whole, groups = of(strata), {n: of([s for s in strata if s.group == n]) for n in names}
+    widest = max(group["margin"] for group in groups.values())
+    log.info(
+        f"Rows to label: {whole['size']:,} of {whole['rows']:,}. A share's 95% margin will be "
+        f"about {100 * whole['margin']:.1f} points at most"
+        + f", and {100 * widest:.1f} in a group" * (len(groups) > 1)
+        + ". A good model narrows it, and repeating authors widen it."
+    )
+    if few := sum(group["size"] < MIN_GOLD_ROWS for group in groups.values()):
+        log.warning(f"Groups with under the {MIN_GOLD_ROWS} gold rows that a share needs: {few}.")
+    return whole | ({"groups": groups} if len(groups) > 1 else {})
+
+
+def shown_columns(table: Table, text: str, target: str, others: Sequence[str]) -> dict[str, str]:
+    taken = coder_sheets.ITEM, coder_sheets.TEXT, coder_sheets.TARGET, coder_sheets.LABEL
+    predictions = [name for name in table.columns if label_key(name).endswith("prediction")]
+    hidden = [*predictions, *(p for name in predictions for p in score_columns(table, name))]
+    for name in others:
+        if label_key(name) in (*taken, coder_sheets.NOTE, *map(label_key, hidden)):
+            raise StanceError(f"--show cannot have {name!r}: the sheets are blind, or have it.")
+    own = {coder_sheets.TEXT: text} | ({coder_sheets.TARGET: target} if target else {})
+    return own | dict(zip(others, others, strict=True))
+
+
+def run(
+    table: Table,
+    wanted: Wanted,
+    handout: Handout,
+    seed: int,
+    output: Path | None,
+    folder: Path | None,
+) -> Any:
+    strata, generator = plan(table, wanted), np.random.default_rng(seed)
+    drawn, chances = sampling.draw(strata, table.row_count, generator)
+    shares = coder_sheets.assign(len(drawn), len(handout.coders), handout.overlap, generator)
+    facts = summary(strata) | {"by": wanted.by, "unsure": wanted.unsure, "seed": seed}
+    facts |= {"strata": len(strata), "labels": list(handout.codebook.labels)}
+
+    place = {int(row): i for i, row in enumerate(drawn)}
+    pickers = [table.picker(name) for name in handout.shown.values()]
+    read_text, fixed = table.text_reader(wanted.text_column), [*filter(None, [handout.target])]
+    shown = {
+        place[i]: [read_text(row), *fixed, *(cell_text(pick(row.cells)) for pick in pickers[1:])]
+        for i, row in enumerate(table.rows())
+        if i in place
+    }
+    # With a letter in front, a spreadsheet leaves an item alone.
+    name = "s" + files.json_digest([facts, drawn.tolist(), shown])[:8]
+    items = [f"{name}-{i + 1}" for i in range(len(drawn))]
+
+    def rows() -> Iterator[tuple[Row, list[Any]]]:
+        for i, (row, chance) in enumerate(zip(table.rows(), chances.tolist(), strict=True)):
+            yield (
+                row,
+                [None if math.isnan(chance) else chance, items[place[i]] if i in place else None],
+            )
+
+    with files.whole(folder.resolve()) if folder else contextlib.nullcontext() as draft:
+        if draft:
+            text, *others = handout.shown
+            columns = [coder_sheets.ITEM, text, *[coder_sheets.TARGET] * len(fixed), *others]
+            rows_of = {
+                coder: [[items[i], *shown[i]] for i in own]
+                for coder, own in zip(handout.coders, shares, strict=True)
+            }
+            coder_sheets.write_folder(draft, handout.suffix, columns, rows_of, handout.codebook)
+        facts |= {"coders": list(handout.coders), "codebook": handout.codebook.text}
+        facts["shown"] = dict(handout.shown)
+        provenance.keep(name, facts, draft and draft / coder_sheets.RECORD_FILE)
+        delivered = tables.deliver(output, table, ADDED, rows())
+    if folder:
+        counts = (f"{coder} {len(own)}" for coder, own in zip(handout.coders, shares, strict=True))
+        log.info(f"Wrote the sheets in {folder}. Rows: {', '.join(counts)}.")
+    return delivered

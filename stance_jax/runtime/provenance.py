@@ -1,0 +1,59 @@
+"""How a table's predictions or its sample were made, for the report's methods paragraph.
+
+A table is copied, sorted and saved again on its way there, and no format has a place for this. So a
+record is kept in the user's cache, under a fingerprint of the predictions themselves.
+"""
+
+import contextlib
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from stance_jax.runtime import environment, files
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.records import label_key, stored_key
+
+FORMAT_VERSION = 1
+
+
+class Fingerprint:
+    """The same for the same rows in any order."""
+
+    def __init__(self) -> None:
+        self._sum = 0
+
+    def add(self, label: str, confidence: float | None, text: str = "") -> None:
+        """The text counts only for a model that gives no probabilities."""
+        mark = stored_key(text) if confidence is None else f"{confidence:.6f}"
+        row = f"{label_key(label)}\n{mark}".encode(errors="replace")
+        self._sum += int.from_bytes(hashlib.blake2b(row, digest_size=12).digest())
+
+    def __str__(self) -> str:
+        return f"{self._sum % 2**96:024x}"
+
+
+def _path(name: str) -> Path:
+    return environment.cache_dir() / "records" / f"{name}.json"
+
+
+def keep(name: str, facts: Mapping[str, Any], also_in: Path | None = None) -> None:
+    record = {"format_version": FORMAT_VERSION, "of": name, **facts}
+    record["versions"] = environment.versions()
+    if also_in:
+        files.write_json(also_in, record)
+    with contextlib.suppress(OSError):  # A cache that cannot be written must not fail the job.
+        files.write_json(_path(name), record)
+
+
+def read(path: Path) -> dict[str, Any]:
+    record = files.read_json(path)
+    if not isinstance(record, dict) or not {"format_version", "of"} <= record.keys():
+        raise StanceError(f"{path} is no record that `predict` or `sample` wrote.")
+    if record["format_version"] > FORMAT_VERSION:
+        raise StanceError(f"{path} was written by a newer stance_jax. Upgrade it.")
+    return record
+
+
+def find(name: str) -> dict[str, Any]:
+    return read(_path(name)) if name.isalnum() and _path(name).is_file() else {}
