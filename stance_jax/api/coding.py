@@ -102,8 +102,10 @@ def agree(
     """The coders' agreement. A data frame comes back under "table", with its gold labels."""
     from stance_jax.estimates import agree_job
 
-    is_one = isinstance(sheets, str) and sheets and files.on_disk(sheets).exists()
-    named = [files.on_disk(name) for name in split_names([str(sheets)] if is_one else sheets)]
+    if isinstance(sheets, Path) or (isinstance(sheets, str) and files.on_disk(sheets).exists()):
+        sheets = [sheets] if sheets else []  # One file, whose name may have a comma.
+    listed = split_names(sheets if isinstance(sheets, str) else list(map(str, sheets)))
+    named = list(map(files.on_disk, listed))
     if not (columns := split_names(coder_columns)) and not named:
         raise StanceError("Name the coders' --sheets, or their --coder_columns in the table.")
     path = files.on_disk(output) if output else None

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 def _opened(given: Any, options: ReadOptions, **flags: Any) -> "tuple[Table, Choice]":
     from stance_jax.estimates.rows import Choice
 
-    choice = Choice(**flags | {"label_map": arguments.pairs("label_map", flags["label_map"])})
+    flags["label_map"] = arguments.pairs("label_map", flags["label_map"])
+    choice = Choice(**flags)
     return Table(given, choice.columns, options, is_checked=False), choice  # One pass is enough.
 
 

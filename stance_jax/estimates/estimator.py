@@ -98,7 +98,8 @@ def correct(rows: Rows, base: Inputs, label: int | None = None) -> Corrected:
     if len(gold) == len(rows.gold):
         return Corrected(outcomes, gold, outcomes, np.zeros(len(gold)), np.ones(len(gold)))
     weights = rows.design.weights(rows.gold >= 0)
-    spread, fits = weights * (weights - 1), []
+    spread = weights * (weights - 1)
+    fits: list[tuple] = []
     for inputs in _candidates(rows, base, label):
         if fits and inputs(gold[:1]).size * _GOLD_ROWS_PER_INPUT > len(gold):
             continue

@@ -54,7 +54,7 @@ def _dependent_term(matrix: np.ndarray) -> int | None:
     """The first that the terms before it add up to."""
     triangle = np.zeros((matrix.shape[1],) * 2)
     for at in estimator.pieces(len(matrix)):
-        triangle = np.linalg.qr(np.vstack([triangle, matrix[at]]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, matrix[at]]), mode="r"))
     is_dependent = np.abs(np.diag(triangle)) <= 1e-7 * np.linalg.norm(triangle, axis=0)
     return int(is_dependent.argmax()) if is_dependent.any() else None
 

@@ -73,7 +73,7 @@ def summary(strata: list[Stratum]) -> dict[str, Any]:
     """Also says it in words."""
 
     def of(some: list[Stratum]) -> dict[str, Any]:
-        sizes = {"rows": sum(len(s.rows) for s in some), "size": sum(s.count for s in some)}
+        sizes = {"rows": sum(len(s.rows) for s in some), "size": sum(s.drawn for s in some)}
         return sizes | {"margin": sampling.margin_of(some)}
 
     names = dict.fromkeys(one.group for one in strata)

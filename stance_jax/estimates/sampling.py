@@ -18,7 +18,7 @@ _EVEN_PART = 0.5  # Of the draws. A model can be sure and wrong, so no row may b
 class Stratum(NamedTuple):
     group: str
     rows: np.ndarray
-    count: int  # To draw.
+    drawn: int
 
 
 def _dealt(total: int, sizes: np.ndarray, wishes: np.ndarray) -> np.ndarray:
@@ -50,7 +50,7 @@ def doubt_of(scores: np.ndarray) -> np.ndarray:
 def margin_of(strata: list[Stratum]) -> float:
     """The widest 95% margin of a share. It is reached at a half, with a model that is no help."""
     rows = sum(len(one.rows) for one in strata)
-    return Z / 2 * math.sqrt(sum((len(one.rows) / rows) ** 2 / one.count for one in strata))
+    return Z / 2 * math.sqrt(sum((len(one.rows) / rows) ** 2 / one.drawn for one in strata))
 
 
 def for_size(groups: Coded, size: int, doubt: np.ndarray | None) -> list[Stratum]:
@@ -83,6 +83,6 @@ def draw(
     """The drawn rows in a random order, and every row's probability: NaN outside the strata."""
     probabilities = np.full(rows, np.nan)
     for one in strata:
-        probabilities[one.rows] = one.count / len(one.rows)
-    drawn = [generator.choice(one.rows, one.count, replace=False) for one in strata]
+        probabilities[one.rows] = one.drawn / len(one.rows)
+    drawn = [generator.choice(one.rows, one.drawn, replace=False) for one in strata]
     return generator.permutation(np.concatenate(drawn)), probabilities

@@ -87,7 +87,11 @@ class _Job:
 
     def labelled(self) -> Iterator[tuple[Row, list[Any]]]:
         labeller = self._labeller
-        blank = (None, [None] * len(labeller.labels), np.empty(0))
+        blank: tuple[None, list[Any], np.ndarray] = (
+            None,
+            [None] * len(labeller.labels),
+            np.empty(0),
+        )
         for entries in self.computed():
             keys = [entry.key for entry in entries if entry.status == OK]
             found = self._done.find(list(set(keys)))

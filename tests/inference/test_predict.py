@@ -152,8 +152,6 @@ def test_one_output_has_one_writer(interrupted, cli):
     [
         ("body,target", {}, ["no column 'text'", "'body', 'target'"]),
         ("text,topic", {}, ["no column 'target'", "text, topic", "--target="]),
-        ("text,target,Prediction", {}, ["already has the column 'prediction'", "text, target"]),
-        ("text,target,p_none", {}, ["already has the column 'p_none'"]),
         ("text,target", {"output": "in.csv"}, ["is the input"]),
         ("text,target", {"output": "out.doc"}, ["must end in"]),
         ("text,target", {"input": "absent.csv"}, ["no file absent.csv"]),
@@ -173,6 +171,15 @@ def test_mistakes_overwrite_nothing(nli, tmp_path, cli, monkeypatch, header, fla
         cli("predict", **{"model": nli, "input": "in.csv", "output": "out.csv"} | flags), *words
     )
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("own", ["Prediction", "p_none", "Status"])
+def test_a_column_named_like_ours_is_kept(nli, tmp_path, cli, own):
+    (tmp_path / "in.csv").write_text(f"text,target,{own}\na,b,mine\n")
+    result = cli("predict", model=nli, input=tmp_path / "in.csv", output=tmp_path / "out.csv")
+    assert result.status == 0
+    (row,) = read_csv(tmp_path / "out.csv")
+    assert (row[own], row["stance_status"]) == ("mine", "ok")
 
 
 @pytest.mark.parametrize(("command", "flag"), [("predict", "output"), ("fit", "workdir")])

@@ -57,7 +57,7 @@ WRITERS = {
     "a.tsv.xz": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
     "a.json": lambda frame, path: frame.to_json(path, orient="records", indent=2),
     "a.xlsm": lambda frame, path: frame.to_excel(path, index=False, engine="openpyxl"),
-    "a.ods": lambda frame, path: frame.to_excel(path, index=False),
+    "a.ods": lambda frame, path: frame.to_excel(path, index=False, engine="odf"),
     "a.xls": write_xls,
     "a.dta": pyreadstat.write_dta,
     "a.sav": pyreadstat.write_sav,
@@ -168,7 +168,7 @@ def test_nested_json_is_reached_by_a_dotted_name_and_never_taken_for_a_post(tmp_
 def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
     frame = pd.DataFrame({"target": ["trams", "trams", "tolls"], "id": [1, 2, 3], "text": [*"abc"]})
     for name in "a.xlsx", "a.ods":
-        frame.set_index(["target", "id"]).to_excel(tmp_path / name)
+        frame.set_index(["target", "id"]).to_excel(str(tmp_path / name))
         assert cells(tmp_path / name) == frame.astype(str).to_numpy().tolist()
     assert openpyxl.load_workbook(tmp_path / "a.xlsx").active["A3"].value is None
 

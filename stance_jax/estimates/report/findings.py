@@ -124,7 +124,9 @@ def _sample(items: cells.Names, rows: Rows) -> dict[str, Any]:
     """Its record, if the table still has just the rows that it was drawn from."""
     drawn = [name for name in items.coded().names if name and not spelling.is_missing(name)]
     names, chances = {name.partition("-")[0] for name in drawn}, rows.design.probabilities
-    record = provenance.find(names.pop()) if len(names) == 1 and chances is not None else {}
+    if len(names) != 1 or chances is None:
+        return {}
+    record = provenance.find(names.pop())
     is_whole = record and (record["size"], record["rows"]) == (len(drawn), np.sum(chances > 0))
     return record if is_whole else {}
 
