@@ -28,11 +28,12 @@ _UNUSED = (
     "*pooler.dense.*",
 )
 _ALSO_UNUSED = {
-    # Absolute positions serve only its pre-training head. `_weight` is v3's generator's copy.
+    # A model may store both tables of positions, and read one. `_weight` is v3's generator's copy.
     "deberta-v2": (
         "lm_predictions.*",
         "mask_predictions.*",
         "*embeddings.position_embeddings.*",
+        "*encoder.rel_embeddings.*",
         "*embeddings.word_embeddings._weight",
     ),
     "modernbert": ("decoder.*",),

@@ -69,6 +69,7 @@ def assert_matches_pytorch(name, model, texts, targets, max_length, tolerance):
         (DEBERTA, {}),
         (DEBERTA, {"position_buckets": 256, "max_relative_positions": 512}),  # None is shared.
         (DEBERTA, V2 | {"pos_att_type": "p2c|c2p"}),
+        (DEBERTA, {"position_biased_input": True, "pos_att_type": [], "norm_rel_ebd": "none"}),
         (MODERN, {"num_hidden_layers": 3}),
         (MODERN, {"local_attention": 100, "global_rope_theta": 50.0}),  # Too wide for blocks.
     ],

@@ -28,7 +28,7 @@ from stance_jax.models.encoders.bert import BertLayer
 
 @dataclass(frozen=True)
 class DebertaConfig(EncoderConfig):
-    buckets: int  # On each side of a token.
+    buckets: int  # On each side of a token. With none, positions are absolute.
     farthest: int  # The distance that the last bucket ends at.
     pooler_activation: str
     convolution: int  # The tokens that it spans, beside the first layer of v2; 0 in v3.
@@ -37,11 +37,12 @@ class DebertaConfig(EncoderConfig):
     rows = EncoderConfig.rows._replace(break_even=600)
 
     def encoder(self, dtype: str, rngs: nnx.Rngs, remat: bool, ranks: Ranks) -> Encoder:
-        return Deberta(self, dtype, rngs, remat, ranks)
+        return (Deberta if self.buckets else AbsoluteDeberta)(self, dtype, rngs, remat, ranks)
 
     def layer(self, depth: int, dtype: str, rngs: nnx.Rngs, rank: int = 0) -> Layer:
         kind = ConvolvedLayer if self.convolution and depth == 0 else BertLayer
-        return kind(self, DisentangledAttention(self, dtype, rngs, rank), dtype, rngs, rank)
+        attention = DisentangledAttention if self.buckets else SelfAttention
+        return kind(self, attention(self, dtype, rngs, rank), dtype, rngs, rank)
 
     def pooler(self, dtype: str, rngs: nnx.Rngs) -> Pooler:
         return Pooler(self.width, self.pooler_activation, dtype, rngs)
@@ -176,3 +177,17 @@ class Deberta(Encoder):
     def constants(self, tokens: int) -> list[Positions]:
         table = self.shared(tokens)
         return [layer.attention.project(table) for layer in self.layers]
+
+
+class AbsoluteDeberta(Encoder):
+    """What transformers builds from its default config, for a model trained from scratch."""
+
+    def __init__(
+        self, config: DebertaConfig, dtype: str, rngs: nnx.Rngs, remat: bool, ranks: Ranks
+    ):
+        super().__init__(config, dtype, rngs, remat, ranks)
+        self.norm = config.norm(dtype, rngs)
+        self.places = nnx.Embed(config.positions, config.width, rngs=rngs)
+
+    def embed(self, words: jax.Array, packed: Packed, key: Key) -> jax.Array:
+        return dropout(self.norm(words + self.places(packed.positions)), self.config.dropout, key)

@@ -76,36 +76,41 @@ def _write_bert(config: EncoderConfig) -> Settings:
     return {"pad_token_id": max(config.first_position - 1, 0)}
 
 
-def _write_deberta(config: EncoderConfig) -> Settings:
-    """What all the published v2 and v3 models have, and so all that we implement."""
-    return {
-        "relative_attention": True,
-        "position_biased_input": False,
-        "share_att_key": True,
-        "norm_rel_ebd": "layer_norm",
-        "pos_att_type": ["c2p", "p2c"],
-        "pooler_hidden_size": config.width,
-    }
+# What all the published v2 and v3 models have: the only relative positions that we implement.
+_RELATIVE = {
+    "relative_attention": True,
+    "position_biased_input": False,
+    "share_att_key": True,
+    "norm_rel_ebd": "layer_norm",
+    "pos_att_type": ["c2p", "p2c"],
+}
+
+
+def _write_deberta(config: Any) -> Settings:
+    return (_RELATIVE if config.buckets else {}) | {"pooler_hidden_size": config.width}
 
 
 def _read_deberta(settings: Settings, fields: Settings) -> EncoderConfig:
     if fields["farthest"] < 1:
         fields["farthest"] = fields["positions"]
-    config = DebertaConfig(**fields, first_position=0)
     terms = settings.get("pos_att_type") or []
     terms = terms.lower().replace(" ", "").split("|") if isinstance(terms, str) else terms
-    settings = settings | {"pos_att_type": sorted(terms)}
-    silent = {"position_biased_input": True, "pooler_hidden_size": config.width}
-    for name, value in _write_deberta(config).items():
-        _require(settings, name, silent.get(name), value)
+    settings = {"position_biased_input": True} | settings | {"pos_att_type": sorted(terms)}
+    if settings["position_biased_input"] and not terms:
+        fields["buckets"] = 0
+    else:
+        for name, wanted in _RELATIVE.items():
+            _require(settings, name, None, wanted)
+        _require(settings, "position_buckets", -1, *range(4, 2 * fields["farthest"] - 2))
+    config = DebertaConfig(**fields, first_position=0)
     for name, value in {
         "type_vocab_size": 0,
         "conv_groups": 1,
+        "pooler_hidden_size": config.width,
         "embedding_size": config.width,
         "attention_head_size": config.width // config.heads,
     }.items():
         _require(settings, name, value, value)
-    _require(settings, "position_buckets", -1, *range(4, 2 * config.farthest - 2))
     _require(settings, "conv_kernel_size", 0, 0, *range(1, config.positions, 2))
     return config
 

@@ -33,6 +33,7 @@ _BERT = {
 _ROBERTA = _BERT | {"pooler": "classifier.dense", "labels": "classifier.out_proj"}
 _DEBERTA = _BERT | {
     "encoder.positions": "~encoder.rel_embeddings",
+    "encoder.places": "~embeddings.position_embeddings",
     "encoder.positions_norm": "~encoder.LayerNorm",
     "encoder.layers.{}.attention.query": "~encoder.layer.{}.attention.self.query_proj",
     "encoder.layers.{}.attention.key": "~encoder.layer.{}.attention.self.key_proj",
