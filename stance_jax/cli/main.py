@@ -45,7 +45,7 @@ COMMANDS = {
     "export": "write a run for transformers, or as an adapter",
 }
 _HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
-_MEMORY_ADVICE = "Lower --max_length, choose a smaller --model, or stop other programs there."
+_MEMORY_ADVICE = "Stop other programs there. With a model, lower --max_length or choose a smaller."
 
 
 def _overview() -> str:

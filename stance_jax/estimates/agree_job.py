@@ -12,15 +12,13 @@ import numpy as np
 from stance_jax import tables
 from stance_jax.estimates import agreement, coder_sheets, returned_sheets
 from stance_jax.estimates.coder_sheets import Codebook
-from stance_jax.estimates.returned_sheets import Matcher, Post, Vote
+from stance_jax.estimates.returned_sheets import CODER_PREFIX, Matcher, Post, Vote
 from stance_jax.estimates.rows import ITEM
 from stance_jax.runtime import provenance
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import label_key
 from stance_jax.tables import ReadOptions, Row, Table, derived, spelling
-
-CODER_PREFIX = "label_by_"
 
 Given = dict[str, dict[int, str]]  # Each coder's label of each row that they have labelled.
 
@@ -123,13 +121,15 @@ class Job:
                 label = returned_sheets.label_of(vote, self._known)
                 _add(self._given, matcher.rows_of(vote) if label else (), vote, label)
         for path in returned.disputes:
-            for vote in returned_sheets.read(path, coder_sheets.LABEL, options):
+            for vote in returned_sheets.read(path, coder_sheets.LABEL, options, are_disputes=True):
                 self._listed.update(rows := matcher.rows_of(vote))
                 label = returned_sheets.label_of(vote, self._known)
                 _add(self._settled, rows, vote._replace(coder=coder_sheets.DISPUTES), label)
         idle = [coder for coder, own in self._given.items() if not own]
         if len(idle) == len(self._given):
-            raise StanceError("No coder has given a label. Fill in the column `label`, and save.")
+            raise StanceError(
+                "No coder has given a label. Fill in `label`, or name --label_column."
+            )
         if idle:
             log.warning(f"No labels from: {', '.join(idle)}.")
         self._given = {coder: own for coder, own in self._given.items() if own}

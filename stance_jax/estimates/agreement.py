@@ -37,6 +37,7 @@ def _alpha(kinds: np.ndarray, times: np.ndarray) -> np.ndarray:
 def alpha(votes: np.ndarray, labels: int) -> dict[str, Any]:
     """With a 95% interval from resampling the items. None where one label is all there is."""
     counts = tally(votes, labels)
+    counts = counts[:, np.lexsort(counts)] if len(counts) else counts  # Whatever the labels' order.
     kinds, times = np.unique(counts[counts.sum(1) > 1], axis=0, return_counts=True)
     found = {"alpha": None, "alpha_interval": None, "rows_compared": int(times.sum())}
     if not len(kinds) or not np.isfinite(value := _alpha(kinds, times)):

@@ -78,6 +78,10 @@ class Ids(Column):
         hashes = np.concatenate(self.parts)
         return hashes, ~np.isin(hashes, [_NO_ID, *map(hash, ("na", "nan", "null", "\\n", "."))])
 
+    def has_several(self) -> bool:
+        hashes, is_known = self._known()
+        return bool(np.diff(hashes[is_known]).any())
+
     def repeats(self, within: np.ndarray | int) -> int:
         hashes, is_known = self._known()
         return int(np.sum(np.diff(np.sort((hashes ^ within)[is_known])) == 0))

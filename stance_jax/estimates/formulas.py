@@ -5,11 +5,13 @@ formulaic evaluates the formula's terms as Python. The table's names and cells a
 
 import itertools
 import re
+import warnings
 from typing import Any
 
 import formulaic
 import numpy as np
 import pandas as pd
+from formulaic.errors import DataMismatchWarning
 from formulaic.transforms import TRANSFORMS
 
 from stance_jax.estimates import cells
@@ -18,6 +20,7 @@ from stance_jax.tables import Table, spelling
 
 MOST_TERMS = 200
 _ROWS_LOOKED_AT = 5000
+_ARGUMENT = re.compile(r"\w\(\s*`?((?<=`)[^`]+|[^\W\d][\w.]*)`?\s*[,)]")
 
 
 def _is_numeric(table: Table, name: str) -> bool:
@@ -27,19 +30,36 @@ def _is_numeric(table: Table, name: str) -> bool:
     return 2 * values.count(None) <= sum(value == value for value in values)
 
 
+def _require_plain_terms(right: str) -> None:
+    """Refuses what other programs read in another way than formulaic."""
+    if re.search(r"\b(?:(?:as\.)?factor|c)\(|(?<![\w.`])i\.\w", right):
+        raise StanceError("In a formula, categories are written C(wave).")
+    outside, count = re.sub(r"`[^`]*`", "x", right), 1
+    while count:
+        outside, count = re.subn(r"\([^()]*\)|\{[^{}]*\}", "@", outside)
+    if re.search(r"\w\s*(?:\^|\*\*)", outside):
+        raise StanceError("In a formula, a power is written I(age**2).")
+    if re.search(r"\||(?<!\w)\.(?!\w)", outside):
+        raise StanceError("A formula takes no | and no dot. Name each term, with + between them.")
+
+
 class Formula:
     def __init__(self, written: str, table: Table):
         left, tilde, right = written.partition("~")
         self.label = left.strip().strip("`\"'")
         if not (self.label and tilde and right.strip()):
             raise StanceError('--formula has a label on its left, as in "favor ~ party + age".')
+        _require_plain_terms(right)
         try:
             self._terms = formulaic.Formula(right.strip())
-            names = sorted({str(one).partition(".")[0] for one in self._terms.required_variables})
+            variables = {str(one) for one in self._terms.required_variables}
         except Exception as error:
             raise StanceError(f"The formula cannot be read ({first_line(error)}).") from None
-        dotted = {str(one) for one in self._terms.required_variables if table.has(str(one))}
-        names = [n for n in names if not any(one.startswith(f"{n}.") for one in dotted)]
+        # formulaic does not list what its stateful functions read, as in scale(age).
+        variables |= {name for name in re.findall(_ARGUMENT, right) if table.has(name)}
+        dotted = {one for one in variables if table.has(one)}
+        names = {one.partition(".")[0] for one in variables - dotted}
+        names = {n for n in names if not any(one.startswith(f"{n}.") for one in dotted)}
         self.columns: list[cells.Names | cells.Numbers] = []
         for name in sorted({*names, *dotted}):
             if table.has(name):
@@ -63,10 +83,12 @@ class Formula:
             {name: _used(column[kept]) for name, column in values.items()}, range(kept.sum())
         )
         try:
-            spec = self._terms.get_model_matrix(frame[:_ROWS_LOOKED_AT], context={}).model_spec
-            if len(spec.column_names) > MOST_TERMS:
-                raise ValueError(f"it has over {MOST_TERMS} terms")
-            with np.errstate(all="ignore"):
+            # formulaic only warns where `levels` leaves out a category, and counts it as the first.
+            strictly = warnings.catch_warnings(action="error", category=DataMismatchWarning)
+            with strictly, np.errstate(all="ignore"):
+                spec = self._terms.get_model_matrix(frame[:_ROWS_LOOKED_AT], context={}).model_spec
+                if not 0 < len(spec.column_names) <= MOST_TERMS:
+                    raise ValueError(f"it must have from 1 to {MOST_TERMS} terms")
                 found = self._terms.get_model_matrix(
                     frame, context={}, output="numpy", na_action="ignore"
                 )
@@ -90,4 +112,6 @@ def _values(column: cells.Names | cells.Numbers) -> Any:
     is_whole = all(re.fullmatch(r"-?[1-9]\d{0,9}|0", name) for name in names)
     names.sort(key=int if is_whole else str)
     codes = found.renamed(dict(zip(names, names, strict=True)), names).codes
+    if {*map(str.lower, names)} <= {"true", "false"}:
+        return pd.Categorical.from_codes(codes, [name.lower() == "true" for name in names])
     return pd.Categorical.from_codes(codes, list(map(int, names)) if is_whole else names)

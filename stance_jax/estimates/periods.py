@@ -13,13 +13,15 @@ from stance_jax.runtime.errors import StanceError
 from stance_jax.tables import spelling
 
 NAMES = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
-ORDERS = ("dmy", "mdy")
+ORDERS = ("dmy", "mdy", "ymd")
 MOST = 5000
 
 _TIME_IN_UTC = re.compile(
     r"[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?(?:Z| UTC| ?\+00:?00)?(?= \d{4}$|$)"
 )
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(?:\d{4}|\d\d)(?!\d)")
+_ALL_SHORT = re.compile(r"\d\d[-/.](?:0[1-9]|1[0-2])[-/.](?:0[1-9]|[12]\d|3[01])(?!\d)")
+_TOO_COARSE = {r"\d{4}": ("day", "week", "month"), r"\d{4}[-/]\d\d?": ("day", "week")}
 _UNIX = re.compile(r"\d{9,10}(?:\d{3})?(?:\.\d+)?")
 _HAS_YEAR = re.compile(r"\b(?:1[789]|2[01])\d\d(?:\d{4}|\b)|\w+[-/.]\w+[-/.]\d\d\b")
 
@@ -40,14 +42,14 @@ def _is_day_first(dates: Sequence[str], order: str, column: str) -> bool:
     }
     shown = {
         one: next((date for date, both in parts.items() if both[i] > 12), None)
-        for i, one in enumerate(ORDERS)
+        for i, one in enumerate(ORDERS[:2])
     }
     if all(shown.values()):
         raise StanceError(
             f"{column!r} has both {shown['dmy']} and {shown['mdy']}, so day and month change "
             "places. Write the dates as 2024-03-31."
         )
-    evident = next((one for one in ORDERS if shown[one]), "")
+    evident = next((one for one in shown if shown[one]), "")
     if order and evident not in ("", order):
         raise StanceError(f"{column!r} has {shown[evident]}, which --date_order={order} rules out.")
     unclear = next((date for date, (one, other) in parts.items() if one != other), None)
@@ -59,12 +61,26 @@ def _is_day_first(dates: Sequence[str], order: str, column: str) -> bool:
     return (order or evident) == "dmy"
 
 
+def _with_centuries(dates: list[str], order: str, column: str) -> list[str]:
+    if order == "ymd":
+        return [f"20{date}" if _ALL_SHORT.match(date) else date for date in dates]
+    if dates and not order and all(map(_ALL_SHORT.match, dates)):
+        raise StanceError(
+            f"In {column!r}, {dates[0]} may have its day, its month or its year first. Say which, "
+            "with --date_order=dmy, mdy or ymd."
+        )
+    return dates
+
+
 def of(typed: Coded, every: str, order: str, column: str) -> Coded:
     """In UTC. A row with no date has no period."""
     import pandas as pd
 
     cells = [one for one in typed.names if one.strip() and not spelling.is_missing(one)]
-    dates = np.array([cell.strip() for cell in cells], object)
+    dates = np.array(_with_centuries([cell.strip() for cell in cells], order, column), object)
+    for pattern, shorter in _TOO_COARSE.items():
+        if every in shorter and (vague := next((d for d in dates if re.fullmatch(pattern, d)), "")):
+            raise StanceError(f"{column!r} has {vague}, which names no {every}. Change --every.")
     is_day_first = _is_day_first(dates.tolist(), order, column)
     days = np.full(len(dates), np.datetime64("NaT"), "datetime64[D]")
     is_unix, is_numeric, has_year = (

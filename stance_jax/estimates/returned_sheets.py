@@ -13,6 +13,7 @@ from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.records import label_key
 from stance_jax.tables import Inert, ReadOptions, Row, Table, cell_text, spelling
 
+CODER_PREFIX = "label_by_"
 _LABEL_COLUMNS = (LABEL, "labels", "stance", "sentiment", "choice", "cats")
 _CHARACTERS_COMPARED, _ALIKE = 300, 0.6
 _SPREADSHEET_ERROR = re.compile(r"#\w+[?!]|Err:\d+")
@@ -42,7 +43,7 @@ def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
         if tables.is_table(path)
         and not path.name.startswith((".", "~$", coder_sheets.CODEBOOK, coder_sheets.RECORD_FILE))
     ]
-    disputes = [path for path in found if path.name.startswith(coder_sheets.DISPUTES)]
+    disputes = [path for path in found if coder_sheets.DISPUTES in path.name.lower()]
     return [path for path in found if path not in disputes], disputes
 
 
@@ -75,14 +76,24 @@ def _opened(path: Path, label_column: str, options: ReadOptions) -> Table:
     return Table(path, [label_column or LABEL], options)
 
 
-def read(path: Path, label_column: str, options: ReadOptions) -> Iterator[Vote]:
+def read(
+    path: Path, label_column: str, options: ReadOptions, are_disputes: bool = False
+) -> Iterator[Vote]:
     """A file is one coder's, unless it says who gave each label. Blank labels are votes too."""
     table, file = _opened(path, label_column, options), tables.stem(path)
 
     def cell(row: Row, name: str) -> str:
         return cell_text(row.cells[table.index(name)]) if table.has(name) else ""
 
-    label = next((name for name in (label_column, *_LABEL_COLUMNS) if name and table.has(name)), "")
+    if not are_disputes and any(label_key(n).startswith(CODER_PREFIX) for n in table.columns):
+        raise StanceError(
+            f"{path} has other coders' labels, so it is no coder's own sheet. Move it away or, if "
+            f"it settles disputes, put {coder_sheets.DISPUTES!r} in its name."
+        )
+    named = [label_column] if label_column else list(filter(table.has, _LABEL_COLUMNS))
+    # An export may carry the sheet's empty `label` beside the tool's own column.
+    filled = (n for n in named if table.has(n) and any(one.strip() for (one,) in table.texts(n)))
+    label = next(filled, named[0] if named else "")
     for row in table.rows():
         place = f"{path}, row {row.number},"
         if table.has("annotations") and table.has("data"):

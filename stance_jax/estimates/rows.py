@@ -60,6 +60,7 @@ class Rows:
     periods: Coded
     design: Design
     choice: Choice  # With the probability column that was used, and meanings by `labels`.
+    pools_targets: bool = False
 
     def __getitem__(self, chosen: np.ndarray) -> "Rows":
         return dataclasses.replace(
@@ -79,6 +80,8 @@ class Rows:
             raise StanceError("No row has a prediction. Run `predict`, or name --predicted_column.")
         if not kept.all():
             log.warning(f"Rows without a prediction, left out: {np.sum(~kept)}.")
+        if self.pools_targets:
+            log.warning("The table has several targets, which are pooled. See --by=target.")
         golds = np.unique(self.gold[kept & (self.gold >= 0)])
         if len(golds) and not np.isin(golds, self.predicted).any():
             raise StanceError(
@@ -125,6 +128,19 @@ def _only_drawn(gold: np.ndarray, items: Coded) -> np.ndarray:
     return np.where(is_drawn, gold, -1)
 
 
+def _warn_of_strangers(labels: Sequence[str], gold: np.ndarray, predicted: np.ndarray) -> None:
+    """A misspelt label, or a mark such as -99, takes its rows from the real ones."""
+    is_gold, is_predicted = (
+        np.bincount(x + 1, None, len(labels) + 1)[1:] > 0 for x in (gold, predicted)
+    )
+    if (is_odd := is_gold & ~is_predicted).any() and is_predicted.any():
+        log.warning(
+            f"A gold label, but never predicted: {', '.join(np.array(labels)[is_odd])}. If that is "
+            "another label's spelling, equate them with --label_map. If it means unlabelled, empty "
+            "those cells."
+        )
+
+
 def _warn_of_repeats(ids: Sequence[cells.Ids], groups: Coded) -> None:
     for column in ids:
         if count := column.repeats(within=groups.codes):
@@ -150,11 +166,14 @@ def read(table: Table, choice: Choice, more: Sequence[cells.Column] = ()) -> Row
     scores = [cells.Numbers(name, True) for name in score_columns(table, predicted.name)]
     once = [name for name in _IDENTIFYING if [*map(label_key, table.columns)].count(name) == 1]
     ids = [] if cluster.name else [cells.Ids(name) for name in once]
-    columns = [gold, predicted, by, time, cluster, chance, item, *scores, *ids, *more]
+    told_apart = {label_key(column.name) for column in (by, *more)}
+    target = cells.Ids("target" * ("target" in table.columns and "target" not in told_apart))
+    columns = [gold, predicted, by, time, cluster, chance, item, target, *scores, *ids, *more]
     cells.gather(table, [column for column in columns if column.name])
 
     truth, guess, meant = label_columns.read(table, gold, predicted, choice.label_map)
     golds = _only_drawn(truth.codes, item.coded()) if item.name else truth.codes
+    _warn_of_strangers(truth.names, golds, guess.codes)
     nothing = Coded([], np.full(len(golds), -1, np.int32))
     groups = cells.groups(by, MAX_GROUPS) if by.name else nothing
     _warn_of_repeats(ids, groups)
@@ -177,4 +196,5 @@ def read(table: Table, choice: Choice, more: Sequence[cells.Column] = ()) -> Row
         else nothing,
         drawn,
         dataclasses.replace(choice, label_map=meant),
+        target.has_several(),
     )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from stance_jax.estimates import shares
 from stance_jax.estimates.rows import Rows
 from stance_jax.labels import meanings
 from stance_jax.runtime import metrics
@@ -64,6 +65,8 @@ def score(rows: Rows) -> dict[str, Any]:
     if strangers := [label for label, own in report["labels"].items() if not own["support"]]:
         log.warning(f"Predicted, but never a gold label: {', '.join(strangers)}.")
     if not rows.choice.by:
+        if shares.looks_chosen(rows[rows.predicted >= 0]):
+            log.warning("The gold rows do not look like a random sample of the table.")
         return report
     parts = {name: rows[at] for name, at in rows.groups.members()}
     own = {name: _report(part) for name, part in parts.items() if np.any(part.gold >= 0)}

@@ -43,6 +43,7 @@ def looks_chosen(rows: Rows) -> bool:
         rows.choice.probability_column
         or rows.design.clusters is not None
         or not rows.design.is_equal
+        or not len(rows.gold)
     ):
         return False
     counts = np.stack(

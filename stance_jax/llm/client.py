@@ -27,7 +27,7 @@ _Result = TypeVar("_Result")
 TOO_LONG, CUT_OFF = "too long for the model", "reply cut off"
 _TIMED_OUT, _PROMPT_CUT = "timed out", "prompt cut by the server"
 _EMPTY, _BROKEN, _FILTERED = "empty reply", "reply broken off", "filtered by the server"
-_UNFINISHED = {"length": CUT_OFF, "content_filter": _FILTERED, "error": _BROKEN}
+_UNFINISHED = {"length": CUT_OFF, "content_filter": _FILTERED, "error": _BROKEN, "abort": _BROKEN}
 _FAILURES_IN_A_ROW = 25  # Then the fault is the server's, and not the rows'.
 _ROWS_AHEAD_PER_WORKER = 64  # So that a row which is being retried holds up no others.
 _FIRST_CUT_OFF = 8  # With no whole reply before them, the limit is too low for this model.
@@ -42,7 +42,8 @@ _BUSY = (408, 429, 502, 503, 504)  # Their "too long" or "too many tokens" is no
 _MENDS = {
     CUT_OFF: "Raise --llm_max_tokens: a model that thinks aloud needs thousands.",
     _TIMED_OUT: "Raise --llm_timeout, or lower --llm_concurrency.",
-    "server error 429": "Lower --llm_concurrency, or raise --llm_retries.",
+    "server error 429": "Lower --llm_concurrency, raise --llm_retries, or try again later.",
+    **dict.fromkeys(("server error 400", "server error 422"), "Its log may say what it refuses."),
     TOO_LONG: "Shorten the texts, lower --llm_max_tokens, or give the model a longer context.",
     _PROMPT_CUT: "Give the model a longer context, in Ollama with OLLAMA_CONTEXT_LENGTH.",
 }
@@ -63,6 +64,8 @@ class Usage:
 
 
 def _reply_in(completion: Any) -> Reply:
+    if completion.get("error") and not completion.get("choices"):  # A router's, with status 200.
+        return Reply(str(completion["error"]), _BROKEN)
     choice = completion["choices"][0]
     message = choice["message"]
     if refusal := message.get("refusal"):
@@ -199,7 +202,8 @@ class Client:
         return int(used.get("prompt_tokens") or 0)
 
     def _failed(self, error: openai.APIError) -> Reply:
-        server, said = self._server, self._redacted(error.message)
+        server, body = self._server, str(error.body or "")
+        said = self._redacted(error.message if body in error.message else f"{error.message} {body}")
         code = getattr(error, "status_code", 0)
         whole, detail = f"{said} {error.body}", first_line(Exception(said))
         if code in (400, 403) and _SAYS_FILTERED.search(whole):

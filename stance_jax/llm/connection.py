@@ -1,6 +1,7 @@
 """Requests from any thread. They run on an event loop, where they can be ended at any time."""
 
 import asyncio
+import json
 import re
 import sys
 import threading
@@ -90,7 +91,7 @@ class Connection:
             try:
                 completion = await self._api.post("/chat/completions", body=body, cast_to=object)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                if not (refused := _refused(options, error.message)):
+                if not (refused := _refused(options, f"{error.message} {error.body}")):
                     raise
                 options = {name: value for name, value in options.items() if name != refused}
                 if refused == "max_tokens":
@@ -100,5 +101,5 @@ class Connection:
                 dropped = " and ".join(first.keys() - options.keys())
                 log.info(f"The server refuses {dropped}, so requests go without.")
                 self._options = options
-            return completion
+            return json.loads(completion) if isinstance(completion, str) else completion
         raise asyncio.CancelledError

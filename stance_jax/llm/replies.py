@@ -29,6 +29,7 @@ _FIELD = re.compile(
 )
 _TARGET_FIELDS, _LABEL_FIELDS = ("target", "topic"), ("stance", "label", "sentiment", "answer")
 _AFTER_LABEL = re.compile(r"[.,](?!\d)|[;:!(\[]|\s[-\u2013\u2014]\s|\sbecause\b", re.I)
+_TAKES_IT_BACK = re.compile(r"\s*(?:(?:no|false)\W*$|I (?:cannot|can.t) (?:help|assist))", re.I)
 _PAIRS = ('""', "''", "\u201c\u201d", "\u2018\u2019", "<>", "[]")
 _MOST_TARGET_WORDS = 20  # More is prose about the text, and names nothing.
 LONGEST_KEPT = 30_000  # What a workbook's cell can hold.
@@ -94,15 +95,19 @@ def wording(label: str) -> str:
     )
 
 
+def _offers_another(rest: str, label: str | None, names: Mapping[str, str]) -> bool:
+    others = "|".join(re.escape(name) for name in names if names[name] != label)
+    is_hedged = re.search(rf"\b(?:{others})\b(?:\W*(?:$|or\b)|:)", rest, re.I)
+    return bool(is_hedged or _TAKES_IT_BACK.match(rest))
+
+
 def _one_label(value: str, names: Mapping[str, str]) -> str | None:
     """A reason may follow the label, unless it offers another: "FAVOR, or AGAINST"."""
     if whole := names.get(wording(value.rstrip("."))):  # A name may itself hold a comma or a point.
         return whole
     first, *rest = _AFTER_LABEL.split(value, maxsplit=1)
     label = names.get(wording(first))
-    others = "|".join(re.escape(name) for name in names if names[name] != label)
-    is_hedged = re.search(rf"\b(?:{others})\b\W*(?:$|or\b)", "".join(rest), re.I)
-    return None if is_hedged else label
+    return None if _offers_another("".join(rest), label, names) else label
 
 
 def _agreed(values: list[str], names: Mapping[str, str]) -> str | None:
@@ -124,7 +129,9 @@ def label(reply: str, names: Mapping[str, str], post: str = "") -> str | None:
     reply = _cleaned(reply, post)
     fields = _fields(reply)
     stated = next((fields[name] for name in _LABEL_FIELDS if name in fields), [])
-    return _agreed(stated or [_first_line(reply)], names)
+    first, _, later = reply.strip().partition("\n")
+    found = _agreed(stated or [first], names)
+    return None if not stated and _offers_another(later, found, names) else found
 
 
 def target(reply: str, post: str = "") -> str:

@@ -52,6 +52,8 @@ class Original:
                     return Conversion(precision, placed, dict(self.weights))
                 log.info(f"{precision} would be faster, but changes this model's results.")
         precision = sharding.compute_dtype(asked)
+        if is_cpu and precision not in ("float32", *processor.faster_than_float32()):
+            log.info(f"On this processor {precision} saves little or no time.")
         placed, drift = self._converted(precision)
         if not drift <= MOST_DRIFT:
             log.warning(

@@ -125,13 +125,18 @@ def reading(path: Path, kind: str, advice: str = "") -> Iterator[None]:
         ) from None
 
 
+def files_in(folder: Path) -> list[Path]:
+    """Without the markers and checksums that Spark leaves."""
+    return [
+        path
+        for path in folder.rglob("*")
+        if path.is_file() and not any(name[0] in "._" for name in path.relative_to(folder).parts)
+    ]
+
+
 def parts_of(path: Path) -> list[Path]:
     """A file itself, or a folder's Parquet files, with part-2 before part-10."""
     if not path.is_dir():
         return [path]
-    found = (
-        part
-        for part in path.rglob("*.parquet")
-        if part.is_file() and not any(name[0] in "._" for name in part.relative_to(path).parts)
-    )
+    found = (part for part in files_in(path) if part.suffix.lower() in (".parquet", ".parq", ".pq"))
     return sorted(found, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))

@@ -8,7 +8,7 @@ from typing import Any
 
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import well_formed
+from stance_jax.runtime.records import label_key, well_formed
 from stance_jax.tables import base, dialect, limits, packed, text
 from stance_jax.tables.base import Added, Inert, ReadOptions, Row, Source
 
@@ -31,13 +31,14 @@ class Reader:
         return (Row(number, [line.rstrip("\r\n")]) for number, line in numbered if line.strip())
 
     def _rows(self, layout: dialect.Layout) -> Iterator[Row]:
-        width, last_name = len(self.columns), self.columns[-1]
+        width, keys = len(self.columns), list(map(label_key, self.columns))
+        names = {case(n) for n in self.columns for case in (str, str.lower, str.upper, str.title)}
         fence = split_at = 0  # The lines of a closing fence, and of a row that a bare CR ended.
         for number, cells, raw in self._records(layout.dialect):
             if number <= layout.last_header_line:
                 continue
             is_plain = len(cells) == width > 1 and len(raw) == 1 and raw[0][-1] == "\n"
-            is_plain = is_plain and cells[-1] != last_name and ' "' not in raw[0] and not fence
+            is_plain = is_plain and cells[-1] not in names and ' "' not in raw[0] and not fence
             if is_plain and (cells[0].strip() or not base.is_blank(cells)):
                 split_at = 0
                 yield Row(number, cells)
@@ -49,7 +50,7 @@ class Reader:
                 fence = number
             elif fence:
                 raise self._fault(number, f"text after the closing fence of line {fence}")
-            elif width == 1 or [cells[0].lstrip("\ufeff"), *cells[1:]] != self.columns:
+            elif width == 1 or not self._is_header(number, cells, keys):
                 ends_in_return = layout.has_line_feeds and raw[-1][-1] == "\r"
                 if (len(cells) < width and (split_at or ends_in_return)) or (
                     split_at and width == 1
@@ -59,6 +60,15 @@ class Reader:
                 yield self._examined(Row(number, cells), raw, layout.dialect)
             else:
                 self._warn_once("header", number, "repeats the header, and is skipped.")
+
+    def _is_header(self, number: int, cells: Sequence[str], keys: list[str]) -> bool:
+        """As where files were joined end to end."""
+        if len(cells) != len(keys) or label_key(cells[-1]) not in keys:
+            return False
+        found = [label_key(cell.lstrip("\ufeff")) for cell in cells]
+        if found != keys and sorted(found) == sorted(keys):
+            raise self._fault(number, "a second header, with the columns in another order")
+        return found == keys
 
     def _examined(self, row: Row, raw: Sequence[str], written: dialect.Dialect) -> Row:
         width = len(self.columns)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from stance_jax.runtime.log import log
 from stance_jax.tables import header, limits, packed, text
 from stance_jax.tables.base import ReadOptions, Row, is_blank
 
@@ -88,7 +89,13 @@ def _has_row_names(dialect: Dialect, lines: Sequence[str], names: Row, is_quoted
     if is_quoted:
         return all(line.startswith('"') for line in raw)
     counts_up = all(row.cells[0] == str(i) for i, row in enumerate(below, start=1))
-    return dialect.separator == "\t" and counts_up and len(below) > 1
+    is_likely = dialect.separator == "\t" and counts_up and len(below) > 1
+    if is_likely:
+        log.warning(
+            "Each row has one cell more than the header, and the first counts up, so it is taken "
+            "for R's row name. If it is the last column that has no name, give it one."
+        )
+    return is_likely
 
 
 def _looks_like_a_table(tops: Iterable[Sequence[Row]]) -> bool:

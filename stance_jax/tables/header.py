@@ -1,5 +1,6 @@
 """Which of a table's first rows is its header, and where its data start."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -34,7 +35,10 @@ def find(rows: Sequence[Row], wanted: Sequence[str]) -> Row | None:
 def last_row(path: Path, rows: Sequence[Row], header: Row) -> int:
     """Qualtrics puts each question's wording under its name, and then its import id."""
     last = header.number
-    for row in [row for row in rows if row.number > header.number and not is_blank(row.cells)][:2]:
+    below = [row for row in rows if row.number > header.number and not is_blank(row.cells)][:2]
+    if below and re.fullmatch(r"\|(:?-{3,}:?\|)+", "|".join(_names(below[0]))):  # Markdown's rule.
+        return below[0].number
+    for row in below:
         names = _names(row)
         has_ids = all(name.startswith('{"importid"') for name in filter(None, names))
         if has_ids or _QUALTRICS_WORDINGS & {*zip(_names(header), names, strict=False)}:

@@ -8,14 +8,17 @@ from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
 from stance_jax.runtime.records import well_formed
 from stance_jax.tables import base, limits
 from stance_jax.tables.base import Added, JsonNumber, ReadOptions, Row, Source
 
 _ROWS_PER_BATCH = 16384
+_SMALL_FILE = 2**25  # Bytes. The limit on a larger one is gigabytes.
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _ARROW_TYPES = {
     str: pa.string(),
@@ -38,6 +41,21 @@ def _is_binary(kind: pa.DataType) -> bool:
     return kind in (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
+def _require_sound_repeats(part: Path, schema: pa.Schema) -> None:
+    """A text that repeats is stored once, and the sizes that a file states count it once."""
+    texts = [f.name for f in schema if f.type in (pa.string(), pa.large_string(), pa.binary())]
+    with pq.ParquetFile(part, read_dictionary=texts) as file:
+        for batch in file.iter_batches(_ROWS_PER_BATCH):
+            coded = (one for one in batch.columns if pa.types.is_dictionary(one.type))
+            lengths = (
+                pc.binary_length(one.dictionary).take(one.indices)
+                for one in coded
+                if _is_binary(one.type) or one.type.value_type in (pa.string(), pa.large_string())
+            )
+            size = sum(pc.sum(one).as_py() or 0 for one in lengths)
+            limits.require_unpacked(size, part.stat().st_size, part)
+
+
 def _partitions(part: Path, folder: Path) -> dict[str, str | None]:
     """Spark and Arrow keep a column as folders named like `year=2024`."""
     named = (name.partition("=") for name in part.relative_to(folder).parts[:-1] if "=" in name)
@@ -51,6 +69,8 @@ class Reader:
         self.path, self._parts = path, base.parts_of(path)
         if not self._parts:
             raise StanceError(f"{path} is a folder with no Parquet files. Name a table.")
+        if path.is_dir() and (others := sorted({*base.files_in(path)} - {*self._parts})):
+            log.warning(f"Files not named .parquet, and not read: {len(others)}, as {others[0]}.")
         schemas = [self._schema_of(part) for part in self._parts]
         with base.reading(path, "table"):
             is_alike = all(schema == schemas[0] for schema in schemas)
@@ -75,6 +95,8 @@ class Reader:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             size = max(sum(group.total_byte_size for group in groups), file.metadata.num_rows)
             limits.require_unpacked(size, part.stat().st_size, part)
+            if part.stat().st_size < _SMALL_FILE:
+                _require_sound_repeats(part, file.schema_arrow)
             return file.schema_arrow
 
     def batches(self) -> Iterator[pa.RecordBatch]:

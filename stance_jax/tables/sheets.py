@@ -74,7 +74,7 @@ class Reader(abc.ABC):
                 continue
             cells = list(base.fitted_to(self.columns, row, f"{self.path}, row").cells)
             spanning = [(one, value) for one, value in spanning if one.last >= row.number]
-            for one, value in spanning:
-                cells[one.column] = value
+            for one, value in reversed(spanning):  # pandas writes spans that overlap.
+                cells[one.column] = value if cells[one.column] is None else cells[one.column]
             spanning += [(one, cells[one.column]) for one in self._merged_from.get(row.number, ())]
             yield row._replace(cells=cells)

@@ -14,7 +14,8 @@ from stance_jax.tables.table import Table
 # As R, pandas, Excel, Stata, SPSS, SAS and databases write a missing value. `none` is a label.
 _MISSING = re.compile(
     r"na|n/a|nan|nat|<na>|na_(character|integer|real)_|null|\(null\)|<null>|\\n|\.[a-z]?"
-    r"|#(n/a|na|nv|null!|value!|ref!|name\?|num!|div/0!)"
+    r"|\[null\]|#(n/[abd]|na|nv|\u043d/\u0434|name\?|div/0!)"
+    r"|#\u00a1?(null|ref|num|value|valeur|valore?|wert|waarde|bezug|zahl)!"
 )
 _ITEM = r"""(?:"([^"]*)"|'([^']*)'|(-?[\d.]+(?![\d.])|true|false|null|None|nan))"""
 _LIST = re.compile(rf"\[\s*(?:{_ITEM}[\s,]*)*\]")
@@ -33,7 +34,7 @@ def one_label(typed: str, locate: Locate) -> str:
     if typed.lstrip().startswith('{"'):
         raise StanceError(
             f"{locate(typed)} has the object {typed[:60]} for a label. Name a part of it, as in "
-            "COLUMN.KEY."
+            'COLUMN.KEY. From pandas, save JSON with orient="records".'
         )
     if not _LIST.fullmatch(typed.strip()):
         return typed

@@ -9,6 +9,7 @@ from typing import Any
 
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
 from stance_jax.runtime.records import label_key
 from stance_jax.tables import base, formats, header, limits, packed
 from stance_jax.tables.base import ReadOptions, Row, Source
@@ -43,7 +44,11 @@ class Table:
         self.columns, self._options = self.source.columns, options
         limits.require_columns(len(self.columns), self.path)
         for name in wanted:
-            self._place(name)
+            read = self.columns[self._place(name)[0]]
+            for other in (c for c in self.columns if c != read and label_key(c) == label_key(read)):
+                log.warning(
+                    f"{self.path} has {read!r}, which is read, and {other!r}, which is not."
+                )
         self.row_count = self.longest_cell = self.characters = 0
         for row in self.rows() if is_checked else ():
             self.row_count += 1
@@ -135,7 +140,7 @@ class Table:
         return self.index(name), []
 
     def _state(self) -> list[tuple[Path, int, int]]:
-        states = ((part, part.stat()) for part in base.parts_of(self.path))
+        states = ((part, part.stat()) for part in base.parts_of(self.path) if part.exists())
         return [(part, state.st_size, state.st_mtime_ns) for part, state in states]
 
     def _require_unchanged(self) -> None:

@@ -178,3 +178,17 @@ def test_alpha_of_two_real_coders(more_manual_dir):
     assert found["alpha"] == pytest.approx(
         krippendorff.alpha(votes, level_of_measurement="nominal")
     )
+
+
+def test_a_renamed_sheet_of_disputes_is_no_coder(drawn, tmp_path):
+    first, folder = agree(), tmp_path / "drawn_sheets"
+    copy = (folder / "disputes.xlsx").rename(folder / "Copy of Disputes.xlsx")
+    assert agree() == first
+    copy.rename(folder / "final.xlsx")
+    with pytest.raises(StanceError, match="no coder's own sheet"):
+        agree()
+
+
+def test_an_export_with_our_empty_label_column_is_read(drawn, tmp_path):
+    drawn[0].assign(sentiment=drawn[0]["label"], label=None).to_csv("export.csv", index=False)
+    assert agree(sheets="export.csv")["rows_labelled"] == len(drawn[0])

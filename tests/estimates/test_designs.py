@@ -146,3 +146,33 @@ def test_the_estimates_import_no_jax(tmp_path):
     program = "import sys, stance_jax as s; s.report('a.csv', 'a.html', formula='favor ~ age')"
     done = python("-c", f"{program}; print('jax' in sys.modules)", cwd=tmp_path)
     assert done.stdout == "False\n", done.stderr
+
+
+@pytest.mark.parametrize("call", [stance_jax.shares, stance_jax.score])
+@pytest.mark.parametrize("odd", ["favour", "-", "-99"])
+def test_a_gold_label_that_is_never_predicted_is_named(caplog, call, odd):
+    table = labelled()
+    call(table)
+    assert "never predicted" not in caplog.text
+    table.loc[:3, "label"] = odd
+    call(table)
+    assert f"never predicted: {odd}." in caplog.text
+
+
+def test_pooled_targets_are_pointed_out(caplog):
+    table = labelled().assign(target=lambda t: t["region"])
+    stance_jax.shares(table, by="target")
+    stance_jax.regress(table, "favor ~ target")
+    assert "pooled" not in caplog.text
+    stance_jax.shares(table)
+    assert "pooled" in caplog.text
+
+
+def test_short_years_and_bare_years_are_not_guessed():
+    short, bare = (labelled().assign(day=day) for day in ("24-03-11", 2018))
+    with pytest.raises(StanceError, match="ymd"):
+        stance_jax.shares(short, time_column="day")
+    assert "2024-03" in stance_jax.shares(short, time_column="day", date_order="ymd")
+    with pytest.raises(StanceError, match="names no month"):
+        stance_jax.shares(bare, time_column="day")
+    assert "2018" in stance_jax.shares(bare, time_column="day", every="year")

@@ -89,3 +89,26 @@ def test_an_unsound_formula_gives_no_number(cli, tmp_path, formula, words):
     table["typed"] = table["age"].astype(str).mask(table.index == 5, "45 years")
     table.to_csv(tmp_path / "a.csv", index=False)
     assert_refused(cli("regress", input=tmp_path / "a.csv", formula=formula), words)
+
+
+@pytest.mark.parametrize(
+    ("right", "words"),
+    [
+        ("age + age^2", r"I\(age"),
+        ("factor(region)", r"C\(wave"),
+        ("age | region", "takes no"),
+        (".", "takes no"),
+        ("0", "from 1 to"),
+        ("C(region, levels=['north'])", "cannot be computed"),
+    ],
+)
+def test_a_formula_of_another_program_is_refused(right, words):
+    with pytest.raises(stance_jax.StanceError, match=words):
+        stance_jax.regress(labelled(), f"favor ~ {right}")
+
+
+def test_scaled_terms_and_conditions_on_a_flag():
+    table = labelled().assign(is_south=lambda t: t["region"] == "south")
+    plain = column(stance_jax.regress(table, "favor ~ region + age"), "estimate")
+    other = column(stance_jax.regress(table, "favor ~ I(is_south==True) + scale(age)"), "estimate")
+    np.testing.assert_allclose(other[1:], [plain[1], plain[2] * table["age"].std()])

@@ -144,3 +144,19 @@ def test_reasoning_in_channels_is_never_the_answer(reply):
     assert replies.target_and_stance(reply) == ("trams", "favor")
     unfinished = reply[: reply.index(DRAFT) + len(DRAFT)]
     assert replies.target_and_stance(unfinished) == ("", None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "label"),
+    [
+        ("Favor: no\nAgainst: yes", None),
+        ("Favor: 10%, Against: 90%", None),
+        ("favor\nagainst", None),
+        ("Favor\n\nOn reflection it is against.", None),
+        ("None. I cannot help with political content.", None),
+        ("Favor\n\nThe writer argues against cars, and so for trams.", "favor"),
+        ("None: no side is taken.", "none"),
+    ],
+)
+def test_a_label_that_is_taken_back_is_none(reply, label):
+    assert replies.label(reply, replies.STANCES) == label

@@ -229,3 +229,37 @@ def test_a_plot_never_draws_boxes_in_silence(tmp_path, capsys):
     assert "No installed font has" in capsys.readouterr().err
     stance_jax.shares(frame, by="region", plot=tmp_path / "a.svg")
     assert f">{private}</text>" in (tmp_path / "a.svg").read_text(encoding="utf-8")
+
+
+def test_files_joined_end_to_end(tmp_path):
+    assert cells(saved(tmp_path / "a.csv", "id,text\n1,a\nID,Text\n2,b\n")) == [[*"1a"], [*"2b"]]
+    with pytest.raises(StanceError, match="line 3, has a second header"):
+        cells(saved(tmp_path / "b.csv", "id,text\n1,a\ntext,id\nb,2\n"))
+
+
+def test_a_markdown_rule_is_no_row(tmp_path):
+    path = saved(tmp_path / "a.txt", "|id|text|\n|---:|---|\n|1|a|\n")
+    assert list(opened(path).texts("text")) == [["a"]]
+
+
+def test_what_is_not_read_is_named(tmp_path, caplog):
+    opened(saved(tmp_path / "a.jsonl", '{"text": "a"}\n{"Text": "b"}\n'))
+    assert "'Text', which is not" in caplog.text
+    (folder := tmp_path / "parts").mkdir()
+    for name in "0.parquet", "1.parq", "2.bin":
+        pq.write_table(pa.table({"text": ["a"]}), folder / name)
+    assert opened(folder).row_count == 2
+    assert "2.bin" in caplog.text
+
+
+def test_a_parquet_text_repeated_to_gigabytes_is_refused(tmp_path):
+    texts = pa.DictionaryArray.from_arrays([0] * 4000, ["a" * 2**20])
+    pq.write_table(pa.table({"text": texts}), tmp_path / "a.parquet", store_schema=False)
+    with pytest.raises(StanceError, match="unpacks to over"):
+        opened(tmp_path / "a.parquet")
+
+
+def test_overlapping_spans_overwrite_no_cell(tmp_path):
+    frame = pd.DataFrame({"label": [*"aabbcc"], "id": range(6), "text": [*"uvwxyz"]})
+    frame.set_index(["label", "id"]).to_excel(str(tmp_path / "a.ods"))
+    assert cells(tmp_path / "a.ods") == frame.astype(str).to_numpy().tolist()

@@ -11,7 +11,6 @@ import numpy as np
 
 from stance_jax.estimates import agreement, cells, regression, scoring, shares
 from stance_jax.estimates import rows as rows_lib
-from stance_jax.estimates.agree_job import CODER_PREFIX
 from stance_jax.estimates.formulas import Formula
 from stance_jax.estimates.rows import ITEM, Choice, Rows
 from stance_jax.runtime import provenance
@@ -69,7 +68,7 @@ def _agreement(table: Table, columns: Sequence[cells.Names], rows: Rows) -> dict
     is_coded = votes.max(1) >= 0
     if not is_coded.any():
         return {}
-    coders = [column.name[len(CODER_PREFIX) :] for column in columns]
+    coders = [column.name[len(rows.choice.gold_column + "_by_") :] for column in columns]
     votes, has_gold = votes[is_coded], rows.gold[is_coded] >= 0
     is_disputed = agreement.is_disputed(votes, len(labels))
     disputes = {"disputes": int(is_disputed.sum()), "open": int(np.sum(is_disputed & ~has_gold))}
@@ -133,7 +132,8 @@ def _sample(items: cells.Names, rows: Rows) -> dict[str, Any]:
 
 def gather(table: Table, choice: Choice, asked: Asked) -> Findings:
     formula = Formula(asked.formula, table) if asked.formula else None
-    coders = [cells.Names(n) for n in table.columns if label_key(n).startswith(CODER_PREFIX)]
+    prefix = f"{label_key(choice.gold_column)}_by_"  # As `agree` names them.
+    coders = [cells.Names(name) for name in table.columns if label_key(name).startswith(prefix)]
     items = cells.Names(ITEM if table.has(ITEM) else "")
     everything = rows_lib.read(
         table, choice, [*(formula.columns if formula else ()), *coders, items]
@@ -141,7 +141,6 @@ def gather(table: Table, choice: Choice, asked: Asked) -> Findings:
     kept = everything.has_prediction()
     scores = scoring.score(everything)
     mistakes, fingerprint = _mistakes_and_fingerprint(table, everything, asked)
-    is_their_gold = coders and label_key(choice.gold_column).endswith("label")
     return Findings(
         asked,
         rows := everything[kept],
@@ -149,7 +148,7 @@ def gather(table: Table, choice: Choice, asked: Asked) -> Findings:
         shares.shares(rows, asked.contrast, asked.borrow_errors),
         scores,
         regression.of_formula(everything, kept, formula, asked.family) if formula else {},
-        _agreement(table, coders, everything) if is_their_gold else {},
+        _agreement(table, coders, everything) if coders else {},
         mistakes,
         _model(table, choice.predicted_column, fingerprint, asked.record),
         _sample(items, everything),

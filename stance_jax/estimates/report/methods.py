@@ -37,7 +37,8 @@ _SOURCES = {
 
 def _labelling(found: Findings) -> Iterator[str]:
     model, count = found.model, len(found.rows.gold)
-    labels, name = ", ".join(found.rows.labels), model.get("model", "[name the model]")
+    labels = ", ".join(found.rows.labels[i] for i in np.unique(found.rows.predicted))
+    name = model.get("model", "[name the model]")
     cited = "; ".join(source for part, source in _SOURCES.items() if part in name.lower())
     target = f" on “{model['target']}”" if model.get("target") else ""
     yield (
@@ -52,7 +53,7 @@ def _labelling(found: Findings) -> Iterator[str]:
     else:
         long = "read in windows" if model["in_windows"] else "cut"
         yield (
-            f"It ran in {model['precision']}, with the wording that is quoted below, and texts of "
+            f"It ran in {model['precision']}, with the labels as quoted below, and texts of "
             f"over {model['max_length']} tokens were {long}."
         )
     if model.get("with_parent"):
@@ -82,7 +83,7 @@ def _sample(found: Findings) -> Iterator[str]:
             f"for coding on sheets that show no prediction, and {is_gold.sum():,} got a gold label."
         )
     else:
-        yield f"Of these rows, {is_gold.sum():,} have a gold label."
+        yield f"Of the classified rows, {is_gold.sum():,} have a gold label."
     if chances is None:
         is_by_group = not estimator.with_strata(rows).design.is_equal
         within = f" of each {rows.choice.by}" * is_by_group
@@ -117,6 +118,8 @@ def _coding(found: Findings) -> Iterator[str]:
     yield "Against the gold labels, the model's macro-F1 was {:.1f} ({:.1f} to {:.1f}).".format(
         found.scores["macro_f1"], *found.scores["macro_f1_interval"]
     )
+    if unpredicted := found.scores["rows_without_prediction"]:
+        yield f"That counts {unpredicted:,} gold rows with no prediction as wrong."
 
 
 def _estimates(found: Findings) -> Iterator[str]:
