@@ -10,6 +10,7 @@ from stance_jax.data.tokens import Tokenizer
 from stance_jax.llm import replies
 from stance_jax.models import hub
 from stance_jax.open_target import words
+from stance_jax.studies.akash import open_target_measures
 from stance_jax.studies.runner import run_study
 from tests.helpers import make_tiny, read_csv, write_csv
 
@@ -95,8 +96,22 @@ def judge(roberta, tmp_path_factory):
     return folder
 
 
+@pytest.mark.parametrize(
+    ("scores", "is_sound"),
+    [
+        ((41.67, 35.3, 35.3, 31.02, 25.58, 18.66), True),  # The paper's.
+        ((41, 35, 33, 31, 28, 27), False),
+        ((41, 45, 43, 31, 25, 18), False),
+        ((41, 35, 33, 31, 40, 18), False),
+    ],
+)
+def test_a_judge_must_fall_far_and_in_order(scores, is_sound):
+    check = dict(zip(open_target_measures.degraded_targets([], 0), scores, strict=True))
+    assert open_target_measures.is_sound(check) is is_sound
+
+
 def test_the_study_scores_stored_live_and_local_systems(
-    rows, judge, llm, nli, bert, roberta, tmp_path, cli
+    rows, judge, llm, nli, bert, roberta, tmp_path, cli, monkeypatch
 ):
     config = stance_jax.get_config("open_target")
     config.update_from_flattened_dict(
@@ -113,6 +128,11 @@ def test_the_study_scores_stored_live_and_local_systems(
     )
     report = run_study(config, tmp_path)["report"]
     assert f"The judge started from {roberta}" in report
+    assert "this judge fails the check" in report
+    assert {s["btsd"] for s in json.loads((tmp_path / "results.json").read_text())["scores"]} == {
+        None
+    }
+    monkeypatch.setattr(open_target_measures, "is_sound", lambda _: True)
     assert len(llm.requests) == 12 * 3 * (1 + 2)  # No repeat is answered from another's cache.
 
     generated = read_csv(tmp_path / "generated.csv")
@@ -141,6 +161,15 @@ def test_the_study_scores_stored_live_and_local_systems(
     assert oracle["btsd"] == results["btsd_check"][0]["btsd"]
     assert oracle["macro_f1"] == live["macro_f1"]  # Both always say favor.
     gold = [row["reference"] for row in generated if row["group"] == "explicit"]
-    vectors = stance_jax.load(bert).embed(["bike lanes", *gold], normalize=True)
+    tokens = transformers.AutoTokenizer.from_pretrained(bert)(
+        ["bike lanes", *gold], padding=True, return_tensors="pt"
+    )
+    vectors = (
+        transformers.AutoModel.from_pretrained(bert)(**tokens)
+        .last_hidden_state[:, 0]
+        .detach()
+        .numpy()
+    )
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     assert live["semsim"] == pytest.approx(np.mean(vectors[1:] @ vectors[0]), abs=1e-5)
     assert (live["words"], scores["m/joint", "explicit", 0]["human"]) == (2, 0.5)

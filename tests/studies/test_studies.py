@@ -40,7 +40,7 @@ def test_baselines_resume_and_take_more_seeds(run_study, tmp_path, monkeypatch):
     assert scores["majority", "sample_debates"] == pytest.approx(100 / 3)
     assert scores["logistic_regression", "sample_news"] > 50
 
-    monkeypatch.setattr(baselines, "_logistic_regression", lambda *_: pytest.fail("computed again"))
+    monkeypatch.setattr(baselines, "logistic_regression", lambda *_: pytest.fail("computed again"))
     assert "±" in run_study("baselines", {"study.seeds": "0,1"}).out
     assert len(set(cells(folder))) == 3 * 3 * 2
     assert_refused(run_study("baselines", {"data.eval_limit": 5}), "holds a different run")

@@ -13,13 +13,18 @@ from stance_jax.estimates import ratings
 from stance_jax.open_target import words
 from stance_jax.runtime import files, metrics
 from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
 from stance_jax.runtime.records import DEFAULT_LABELS, Finding
 from stance_jax.studies import markdown
-from stance_jax.studies.akash import open_target_systems
-from stance_jax.studies.akash.open_target_measures import Measures, degraded_targets
+from stance_jax.studies.akash import open_target_measures, open_target_systems
+from stance_jax.studies.akash.open_target_measures import LEAST_FALL, Measures, degraded_targets
 from stance_jax.studies.study import Outcome, Study
 
 _HALVES = (EXPLICIT, NON_EXPLICIT)
+_UNSOUND = (
+    "BTSD is left out, since this judge fails the check. On explicit rows its score must fall from "
+    f"the gold target, through the damaged ones, to random words, by {LEAST_FALL} points or more."
+)
 Halves = Mapping[str, np.ndarray]  # The indices of each half's rows.
 
 
@@ -34,11 +39,15 @@ def _lengths(targets: Sequence[str], half: np.ndarray) -> dict[str, float]:
 
 
 def _scores(
-    rows: Sequence[OpenTargetRow], halves: Halves, measures: Measures, findings: Sequence[Finding]
+    rows: Sequence[OpenTargetRow],
+    halves: Halves,
+    measures: Measures,
+    findings: Sequence[Finding],
+    with_btsd: bool,
 ) -> dict[str, dict[str, Any]]:
     targets, labels = [one.target for one in findings], [one.label for one in findings]
     similarities = np.array(measures.similarities(targets))
-    verdicts = measures.verdicts(targets) if measures.judge else []
+    verdicts = measures.verdicts(targets) if with_btsd else []
     verdicts = [label if target else None for label, target in zip(verdicts, targets, strict=False)]
     scores = {}
     for name, half in halves.items():
@@ -62,13 +71,26 @@ def _table(scores: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> s
     )
 
 
-def _judge_section(judge: Mapping[str, Any], checks: Sequence[Mapping[str, Any]]) -> str:
+def _checks(
+    rows: Sequence[OpenTargetRow], halves: Halves, measures: Measures, seed: int
+) -> list[dict[str, Any]]:
+    return [
+        {"system": kind, "half": name, "btsd": _f1(rows, measures.verdicts(targets), half)}
+        for kind, targets in degraded_targets(rows, seed).items()
+        for name, half in halves.items()
+    ]
+
+
+def _judge_section(
+    judge: Mapping[str, Any], checks: Sequence[Mapping[str, Any]], is_sound: bool
+) -> str:
     if not judge:
         return "BTSD is not measured. Train `--config=btsd`, and name that run as `study.judge`."
     return (
         f"The judge started from {judge['encoder']} and is at step {judge['step']}. The paper's "
         f"started from BERTweet.\n\n{_table(checks, {'BTSD': 'btsd'})}\n\n"
         + markdown.quoted("btsd check/", _HALVES)
+        + ("" if is_sound else f"\n\n**{_UNSOUND}**")
     )
 
 
@@ -80,6 +102,12 @@ def run(study: Study) -> Outcome:
     halves = {name: np.flatnonzero(mentions == name) for name in _HALVES if name in mentions}
     measures, sheets = Measures(study, rows), study.config.study.ratings
     rated = ratings.read(files.on_disk(sheets))["groups"] if sheets else {}
+
+    checks = _checks(rows, halves, measures, study.config.seed) if measures.judge else []
+    explicit = {one["system"]: one["btsd"] for one in checks if one["half"] == EXPLICIT}
+    is_sound = bool(explicit) and open_target_measures.is_sound(explicit)
+    if checks and not is_sound:
+        log.warning(_UNSOUND)
 
     found = open_target_systems.find_all(study, rows)
     generated = [[one.target for one in repeats[0]] for repeats in found.values()]
@@ -102,13 +130,7 @@ def run(study: Study) -> Outcome:
         }
         for system, repeats in found.items()
         for repeat, findings in enumerate(repeats)
-        for half, score in _scores(rows, halves, measures, findings).items()
-    ]
-    degraded = degraded_targets(rows, study.config.seed) if measures.judge else {}
-    checks = [
-        {"system": kind, "half": name, "btsd": _f1(rows, measures.verdicts(targets), half)}
-        for kind, targets in degraded.items()
-        for name, half in halves.items()
+        for half, score in _scores(rows, halves, measures, findings, is_sound).items()
     ]
     gold = [
         {"system": "gold", "half": name, **_lengths([row.target for row in rows], half)}
@@ -127,7 +149,7 @@ def run(study: Study) -> Outcome:
         + f"\n\n{markdown.quoted('open target/', _HALVES)}\n\n"
         "An unanswered row counts as wrong. The `tse` and "
         f"`local` systems take their stance from {study.config.model.encoder}.",
-        "## The check of BTSD (Table 3)": _judge_section(measures.judge, checks),
+        "## The check of BTSD (Table 3)": _judge_section(measures.judge, checks, is_sound),
         "## Words in a target": _table(
             [*gold, *scores], {"mean": "words", "deviation": "words_deviation"}
         ),

@@ -2,9 +2,10 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+import sklearn.preprocessing
 
 from stance_jax.data.readers.open_target import OpenTargetRow
 from stance_jax.loading import open_model
@@ -14,6 +15,10 @@ from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.records import DEFAULT_LABELS
 from stance_jax.runtime.runs import locate
 from stance_jax.studies.study import Study, source_key
+
+LEAST_FALL = 15
+_GOLD, _RANDOM, _ANOTHER = "gold target", "random words", "another gold target"
+_SHORTENED = ("a third of its words removed", "two thirds removed")
 
 
 class Measures:
@@ -35,22 +40,24 @@ class Measures:
             }
 
     def similarities(self, targets: Sequence[str]) -> list[float]:
-        """Each row's cosine between mean-pooled vectors. A missing target scores 0."""
+        """Each row's cosine between the first tokens' vectors. A missing target scores 0.
+
+        The paper speaks of mean pooling, but its figures are these: benchmarks/semsim_readings.py.
+        """
         encoder = self._study.config.study.similarity_encoder
 
         def compute() -> list[float]:
             gold = [row.target for row in self._rows]
             names = sorted({*gold, *targets})
-            vectors = dict(
-                zip(names, self._load(encoder).embed(names, normalize=True), strict=True)
-            )
+            unit = sklearn.preprocessing.normalize(self._load(encoder).name_vectors(names))
+            vectors = dict(zip(names, unit, strict=True))
             pairs = zip(targets, gold, strict=True)
             return [
                 float(vectors[ours] @ vectors[theirs]) if ours else 0.0 for ours, theirs in pairs
             ]
 
         return self._study.once(
-            ["semsim", source_key(encoder), files.json_digest(targets)], compute
+            ["semsim of first tokens", source_key(encoder), files.json_digest(targets)], compute
         )
 
     def verdicts(self, targets: Sequence[str]) -> list[str | None]:
@@ -74,10 +81,17 @@ def degraded_targets(rows: Sequence[OpenTargetRow], seed: int) -> dict[str, list
     )
     draws = [generator.integers(len(vocabulary), size=len(target.split())) for target in gold]
     return {
-        "gold target": gold,
-        "a third of its words removed": [row.target_less_a_third for row in rows],
-        "two thirds removed": [row.target_less_two_thirds for row in rows],
+        _GOLD: gold,
+        _SHORTENED[0]: [row.target_less_a_third for row in rows],
+        _SHORTENED[1]: [row.target_less_two_thirds for row in rows],
         "text only": [""] * len(rows),
-        "another gold target": [str(generator.choice(others[target])) for target in gold],
-        "random words": [" ".join(vocabulary[i] for i in drawn) for drawn in draws],
+        _ANOTHER: [str(generator.choice(others[target])) for target in gold],
+        _RANDOM: [" ".join(vocabulary[i] for i in drawn) for drawn in draws],
     }
+
+
+def is_sound(check: Mapping[str, float]) -> bool:
+    """Whether a judge's scores fall from the gold target, through damaged ones, to random words."""
+    damaged = np.mean([check[kind] for kind in _SHORTENED])
+    is_in_order = check[_GOLD] > damaged > max(check[_ANOTHER], check[_RANDOM])
+    return bool(is_in_order and check[_GOLD] - check[_RANDOM] >= LEAST_FALL)

@@ -21,7 +21,7 @@ SYSTEMS = ("majority", "random", "logistic_regression")
 _VOCABULARY = 15_000
 
 
-def _logistic_regression(train: Sequence[Example], test: Sequence[Example]) -> list[str]:
+def logistic_regression(train: Sequence[Example], test: Sequence[Example]) -> list[str]:
     """As in the paper's Appendix A: one vocabulary, and a vector each for target and text."""
     words = functools.cache(TfidfVectorizer(stop_words="english").build_analyzer())
     vectorizer = TfidfVectorizer(
@@ -47,7 +47,7 @@ def _score(study: Study, system: str, choice: Choice, seed: int) -> dict[str, An
     elif system == "random":
         predicted = np.random.default_rng(seed).choice(labels, len(test)).tolist()
     else:
-        predicted = _logistic_regression(study.read(choice, "train"), test)
+        predicted = logistic_regression(study.read(choice, "train"), test)
     return metrics.report(metrics.confusion(gold, predicted, labels), labels)
 
 
