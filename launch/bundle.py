@@ -22,10 +22,10 @@ from absl import app, flags, logging
 
 from stance_jax.data.store import DataStore
 from stance_jax.models import pretrained
-from stance_jax.runtime import files
+from stance_jax.runtime import files, runs
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import ROBERTA_NLI
+from stance_jax.runtime.records import BUILT_IN_MODELS, ROBERTA_NLI
 
 _CHECKOUT = Path(__file__).resolve().parents[1]
 _TIMED_MODELS = [
@@ -88,6 +88,8 @@ def halved(tensor: np.ndarray) -> np.ndarray:
 
 def add_model(cache: Path, name: str, with_weights: bool) -> None:
     """Laid out as Hugging Face's cache, so that the same name works on the host."""
+    if name in BUILT_IN_MODELS:  # Its adapter is in our wheel.
+        name = runs.require(name, "bundled").manifest["base_model"]
     source = pretrained.describe(name).source
     if not source.repository:
         raise StanceError(f"{name} is a folder. Copy it to the host yourself.")

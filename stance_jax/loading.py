@@ -36,7 +36,7 @@ def _not_a_classifier(name: str, outputs: Sequence[str]) -> str:
         else "is an encoder with no classifier"
     )
     return (
-        f"{name} {what}. Use an NLI model such as {DEFAULT_MODEL}, or a run made by "
+        f"{name} {what}. Use {DEFAULT_MODEL}, an NLI model, or a run made by "
         "`train` or `fit`."
     )
 

@@ -1,12 +1,13 @@
 """Scores systems on the held-out suite, and prints a table. systems.py says how to write one.
 
 python -m benchmarks.models --manual_dir=raw --split=dev --systems=stance-base,start:stance-base
-python -m benchmarks.models --manual_dir=raw --systems="runs/base*0.8" --release=stance-base
+python -m benchmarks.models --manual_dir=raw --systems="runs/base*0.7+1" --release=stance-base
 """
 
 import shutil
 from pathlib import Path
 
+import numpy as np
 from absl import app, flags
 
 from benchmarks.models import suite, systems
@@ -21,16 +22,21 @@ _SPLIT = flags.DEFINE_enum("split", "dev", list(suite.ROWS), "Choose on dev.")
 _SETS = flags.DEFINE_list("sets", list(suite.ENGLISH), "Or cic_es,cstance; or probes.")
 _RESULTS = flags.DEFINE_string("results", "runs/models.json", "Keeps each row's scores.")
 _RELEASE = flags.DEFINE_enum("release", None, BUILT_IN_MODELS, "Make the first system this model.")
+_PRECISION = flags.DEFINE_string("precision", None, "Of the systems that are not ours.")
 _DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")
 _MANUAL_DIR = flags.DEFINE_string("manual_dir", "", "Raw files.")
 
 
 def release(system: str, temperature: float, folder: Path) -> None:
     """The temperature goes into the head, so whatever reads the model is calibrated."""
-    model = systems.opened(system)
+    scaled, offset = systems.without_offset(system)
+    model = systems.opened(scaled)
+    is_neutral = np.equal(model.label_names, "neutral")
+    model.params["labels.bias"] = model.params["labels.bias"] + np.float32(offset) * is_neutral
     for name in "labels.kernel", "labels.bias":
         model.params[name] = model.params[name] / temperature
     model.task.config.data.update(dir="", manual_dir="")
+    model.task.config.model.dtype = "auto"  # What was fastest to train in may be slow elsewhere.
     model.task.dataset_names = []  # Or `evaluate` would score it on what it has learnt from.
     shutil.rmtree(folder, ignore_errors=True)
     exporting.write_adapter(model, folder)
@@ -41,7 +47,7 @@ def main(_: list[str]) -> None:
     if _RELEASE.value and (_SPLIT.value != "dev" or "*" not in listed[0]):
         raise app.UsageError("A release is of RUN*SCALE, and is calibrated with --split=dev.")
     rows = suite.Suite(DataStore(_DATA_DIR.value, _MANUAL_DIR.value), _SPLIT.value)
-    results = Results(Path(_RESULTS.value), rows)
+    results = Results(Path(_RESULTS.value), rows, _PRECISION.value)
     header, *lines = (
         results.probes(listed) if names == ["probes"] else results.scores(listed, names)
     )

@@ -24,18 +24,23 @@ def calibration_error(confidence: np.ndarray, is_right: np.ndarray) -> float:
 
 
 class Results:
-    def __init__(self, path: Path, suite: Suite):
-        self._path, self.suite = path, suite
+    def __init__(self, path: Path, suite: Suite, precision: str | None = None):
+        self._path, self.suite, self._precision = path, suite, precision
 
     def _stored(self) -> dict:
         return files.read_json(self._path) if self._path.exists() else {}
 
     def log_probs(self, system: str, name: str) -> np.ndarray:
         """Computed once, so that test rows are scored once and a killed command goes on."""
+        scaled, offset = systems.without_offset(system)
+        if scaled != system:
+            offsets = offset * np.equal(self.suite.labels(name), NONE)
+            return scipy.special.log_softmax(self.log_probs(scaled, name) + offsets, axis=1)
         key, rows = f"{self.suite.split} {system} {name}", self.suite.rows(name)
         digest = files.json_digest(rows)[:12]
         if self._stored().get(key, {}).get("rows") != digest:
-            hundredths = np.rint(-100 * systems.log_probs(system, self.suite, name)).astype(int)
+            scores = systems.log_probs(system, self.suite, name, self._precision)
+            hundredths = np.rint(-100 * scores).astype(int)
             found = {"rows": digest, "surprise": " ".join(map(str, hundredths.ravel()))}
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(self._path.with_suffix(".lock")):

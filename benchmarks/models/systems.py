@@ -4,6 +4,7 @@
 | --- | --- |
 | `MODEL` | anything that `--model` takes, with its defaults |
 | `RUN*0.7` | a run whose adapter is scaled, which averages it with its start |
+| `RUN*0.7+1` | the same, with 1 added to the logit of `none` |
 | `start:MODEL` | the NLI model under that adapter, with the same hypothesis |
 | `pipeline:MODEL` | the rule of transformers' zero-shot pipeline: a pass a label |
 | `fit:MODEL` | after `fit`, with its defaults, on 200 other rows of each set |
@@ -30,10 +31,18 @@ _FITTED_ROWS = 200
 _PHRASES = {FAVOR: "in favor of", AGAINST: "against", NONE: "neutral about"}
 
 
+def without_offset(system: str) -> tuple[str, float]:
+    scaled, _, offset = system.partition("+") if "*" in system else (system, "", "")
+    return scaled, float(offset or 0)
+
+
 @functools.lru_cache(1)
-def opened(system: str) -> Model:
+def opened(system: str, precision: str | None = None) -> Model:
+    """`precision` is for others' models. Ours compute as they do for their users."""
     name, _, scale = system.partition("*")
-    model = open_model(name, LONGEST if scale else 0)
+    model = open_model(
+        name, LONGEST if scale else 0, precision=None if runs.locate(name) else precision
+    )
     for key in filter(lambda key: scale and key.endswith(".lora_b"), model.params):
         model.params[key] = model.params[key] * float(scale)
     return model
@@ -56,25 +65,28 @@ def _as_pipeline(model: Model, rows: list[Example], labels: list[str]) -> np.nda
     return logits[:, model.task.labels.label_sets[0].groups.index(POSITIVE)].reshape(len(rows), -1)
 
 
-def _fitted(start: str, suite: Suite, name: str) -> np.ndarray:
+def _fitted(start: str, suite: Suite, name: str, precision: str | None) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
         table, run = Path(folder, "labelled.csv"), Path(folder, "run")
         tables.write_rows(table, Example._fields, suite.to_fit_on(name, _FITTED_ROWS))
         stance_jax.fit(table, run, model=start)
-        return _predicted(open_model(run), suite.rows(name), suite.labels(name))
+        return _predicted(
+            open_model(run, precision=precision), suite.rows(name), suite.labels(name)
+        )
 
 
-def log_probs(system: str, suite: Suite, name: str) -> np.ndarray:
+def log_probs(system: str, suite: Suite, name: str, precision: str | None) -> np.ndarray:
     kind, _, model = system.rpartition(":")
     rows, labels = suite.rows(name), suite.labels(name)
     if kind == "start":
         manifest = runs.require(model, "traced to its start").manifest
         hypothesis = manifest["config"]["task"]["hypothesis"]
-        scores = _predicted(opened(manifest["base_model"]), rows, labels, hypothesis=hypothesis)
+        start = opened(manifest["base_model"], precision)
+        scores = _predicted(start, rows, labels, hypothesis=hypothesis)
     elif kind == "pipeline":
-        scores = _as_pipeline(opened(model), rows, labels)
+        scores = _as_pipeline(opened(model, precision), rows, labels)
     elif kind == "fit":
-        scores = _fitted(model, suite, name)
+        scores = _fitted(model, suite, name, precision)
     else:
-        scores = _predicted(opened(system), rows, labels)
+        scores = _predicted(opened(system, precision), rows, labels)
     return scipy.special.log_softmax(scores, axis=1)

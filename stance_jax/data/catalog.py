@@ -50,6 +50,7 @@ _OTHERS = (
     open_target.OTSD,
     open_target.TSE,
     written.WRITTEN,
+    written.OTHER_LANGUAGES,
     *converted.SPECS,
     *_WITH_CONTEXT,
 )

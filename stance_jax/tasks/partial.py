@@ -32,6 +32,9 @@ def write(
         del stored["tokenizer"]
     with checkpoint.Writer(folder, keep=1) as writer:
         writer.save(0, stored, params=own)
+    # This is passed on, and Orbax's marks name the folders of whoever wrote it.
+    for mark in folder.rglob("commit_success.txt"):
+        mark.write_text("Committed.\n")
     return sum(weight.size for weight in own.values())
 
 

@@ -39,3 +39,12 @@ def test_many_texts_take_opposite_sides_and_each_label_is_common(splits):
     assert sum({"favor", "against"} <= own for own in sides.values()) > 250
     counts = Counter(example.label for example in splits["train"])
     assert min(counts.values()) > len(splits["train"]) / 4
+
+
+def test_texts_in_other_languages_have_targets_of_every_label():
+    store = DataStore()
+    train = store.read(*store.prepare("written_languages"), "train")
+    assert len({(example.text, example.target) for example in train}) == len(train)
+    counts = Counter(example.label for example in train)
+    assert len(counts) == 3
+    assert min(counts.values()) > len(train) / 5

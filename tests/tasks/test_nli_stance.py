@@ -45,7 +45,7 @@ def released(run, tmp_path, monkeypatch):
     monkeypatch.setattr(runs, "ADAPTERS", tmp_path / "adapters")
     benchmark.systems.opened.cache_clear()
     monkeypatch.setattr(benchmark.systems, "LONGEST", 32)
-    benchmark.release(f"{run}*1", 2.0, runs.ADAPTERS / "stance-base")
+    benchmark.release(f"{run}*1+1", 2.0, runs.ADAPTERS / "stance-base")
 
 
 def probabilities(model, **options):
@@ -76,7 +76,7 @@ def test_a_run_still_takes_descriptions_and_pairs(run):
 
 
 def test_a_released_model_has_a_name_and_a_temperature(run, released, posts, cli, tmp_path):
-    tempered = probabilities(run) ** 0.5
+    tempered = (probabilities(run) * np.exp(np.equal(LABELS, "none"))) ** 0.5
     expected = tempered / tempered.sum(1, keepdims=True)
     np.testing.assert_allclose(probabilities("stance-base"), expected, atol=2e-2)
     result = cli("predict", input=posts, output=tmp_path / "out.csv", model="stance-base")
@@ -84,6 +84,12 @@ def test_a_released_model_has_a_name_and_a_temperature(run, released, posts, cli
     assert "Precision: " in result.err
     assert repr(HYPOTHESIS) in result.err
     assert len(read_csv(tmp_path / "out.csv")) == len(read_csv(posts))
+
+
+def test_an_adapter_does_not_name_the_folder_that_it_was_written_to(released):
+    written = [path.read_bytes() for path in runs.ADAPTERS.rglob("*") if path.is_file()]
+    assert written
+    assert not any(bytes(runs.ADAPTERS) in content for content in written)
 
 
 def test_a_users_folder_wins_over_a_built_in_name(start, released, tmp_path, monkeypatch):

@@ -1,6 +1,8 @@
 """Model-written texts of the kinds that the public training sets lack. See their README."""
 
 import csv
+import dataclasses
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -89,9 +91,9 @@ def _off_topic(
             yield Example(text, _pick(others, generator), "none")
 
 
-def _read(sources: Sources) -> Splits:
+def _read(sources: Sources, file: str = "texts.csv") -> Splits:
     """Dev has subjects, and texts about people, that train lacks."""
-    rows = sources.table("texts.csv", ["theme", "subject", "text", *common.TWEET_LABELS])
+    rows = sources.table(file, ["theme", "subject", "text", *common.TWEET_LABELS])
     rivals = sources.table("rivals.csv", ["first", "first_pronouns", "second", "second_pronouns"])
     generator, split_of = np.random.default_rng(0), dict[str, str]()
     themed: dict[str, list[tuple[str, Example]]] = {"train": [], "dev": []}
@@ -117,4 +119,7 @@ WRITTEN = DatasetSpec(
     homepage="",
     caveat="it is model-written, and meant for training alone",
     splits=("train", "dev"),
+)
+OTHER_LANGUAGES = dataclasses.replace(
+    WRITTEN, name="written_languages", read=functools.partial(_read, file="other_languages.csv")
 )
