@@ -35,10 +35,7 @@ def _not_a_classifier(name: str, outputs: Sequence[str]) -> str:
         if outputs
         else "is an encoder with no classifier"
     )
-    return (
-        f"{name} {what}. Use {DEFAULT_MODEL}, an NLI model, or a run made by "
-        "`train` or `fit`."
-    )
+    return f"{name} {what}. Use {DEFAULT_MODEL}, an NLI model, or a run made by `train` or `fit`."
 
 
 def _open_pretrained(model: Pretrained, name: str, max_length: int, to_classify: bool) -> Model:

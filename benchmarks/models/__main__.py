@@ -19,7 +19,7 @@ from stance_jax.runtime.records import BUILT_IN_MODELS
 
 _SYSTEMS = flags.DEFINE_list("systems", None, "The first is compared with the rest.", required=True)
 _SPLIT = flags.DEFINE_enum("split", "dev", list(suite.ROWS), "Choose on dev.")
-_SETS = flags.DEFINE_list("sets", list(suite.ENGLISH), "Or cic_es,cstance; or probes.")
+_SETS = flags.DEFINE_list("sets", list(suite.ENGLISH), "Or cic_es,cstance; probes; speed.")
 _RESULTS = flags.DEFINE_string("results", "runs/models.json", "Keeps each row's scores.")
 _RELEASE = flags.DEFINE_enum("release", None, BUILT_IN_MODELS, "Make the first system this model.")
 _PRECISION = flags.DEFINE_string("precision", None, "Of the systems that are not ours.")
@@ -48,9 +48,12 @@ def main(_: list[str]) -> None:
         raise app.UsageError("A release is of RUN*SCALE, and is calibrated with --split=dev.")
     rows = suite.Suite(DataStore(_DATA_DIR.value, _MANUAL_DIR.value), _SPLIT.value)
     results = Results(Path(_RESULTS.value), rows, _PRECISION.value)
-    header, *lines = (
-        results.probes(listed) if names == ["probes"] else results.scores(listed, names)
-    )
+    if names == ["speed"]:
+        header, *lines = systems.rates(listed, rows)
+    elif names == ["probes"]:
+        header, *lines = results.probes(listed)
+    else:
+        header, *lines = results.scores(listed, names)
     for cells in header, ["---", *["---:"] * (len(header) - 1)], *lines:
         print(f"| {' | '.join(cells)} |")
     if _RELEASE.value:

@@ -12,6 +12,8 @@
 
 import functools
 import tempfile
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ import numpy as np
 import scipy.special
 
 import stance_jax
-from benchmarks.models.suite import AGAINST, FAVOR, NONE, Suite
+from benchmarks.models.suite import AGAINST, ENGLISH, FAVOR, NONE, Suite
 from stance_jax import tables
 from stance_jax.loading import open_model
 from stance_jax.model import Model
@@ -27,7 +29,7 @@ from stance_jax.runtime import runs
 from stance_jax.runtime.records import POSITIVE, Example, inputs_of
 
 LONGEST = 512  # A run is trained on short rows, and released for all that its encoder can read.
-_FITTED_ROWS = 200
+_FITTED_ROWS, _TIMED_ROWS = 200, 70
 _PHRASES = {FAVOR: "in favor of", AGAINST: "against", NONE: "neutral about"}
 
 
@@ -90,3 +92,15 @@ def log_probs(system: str, suite: Suite, name: str, precision: str | None) -> np
     else:
         scores = _predicted(opened(system, precision), rows, labels)
     return scipy.special.log_softmax(scores, axis=1)
+
+
+def rates(listed: Sequence[str], suite: Suite) -> Iterator[list[str]]:
+    """A table of each model's speed with its defaults, once it is loaded and compiled."""
+    texts, targets = inputs_of(row for name in ENGLISH for row in suite.rows(name)[:_TIMED_ROWS])
+    yield ["system", "precision", "rows a second"]
+    for system in listed:
+        model = opened(system)
+        model.predict(texts[::5], targets[::5])
+        start = time.perf_counter()
+        model.predict(texts, targets)
+        yield [system, model.precision, f"{len(texts) / (time.perf_counter() - start):.1f}"]
