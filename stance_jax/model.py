@@ -329,6 +329,7 @@ class Model(Restored):
         cut, out_of_fold, in_sample = map(int, flag_counts[:FLAGS])
         if cut:
             log.info(f"Rows cut to {self.task.max_length} tokens: {cut}.")
+            log.info("To read long texts whole, use `predict --long=windows`.")
         if out_of_fold:
             log.info(f"Rows that `fit` learnt from, predicted out of fold: {out_of_fold}.")
         if in_sample:

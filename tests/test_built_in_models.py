@@ -28,6 +28,11 @@ def test_an_adapter_is_small_pinned_and_from_its_recipe(name):
         assert "-NC" not in spec.terms
 
 
+def test_a_recipes_name_as_a_model_is_corrected():
+    with pytest.raises(stance_jax.StanceError, match="Did you mean 'stance-large'"):
+        stance_jax.load("stance_large")
+
+
 @pytest.mark.real_weights
 def test_stance_base_tells_rivals_apart_and_leaves_other_topics_alone():
     model = stance_jax.load("stance-base", precision="float32")

@@ -16,9 +16,9 @@ _OTHER_WORDS = (" gobierno", " Regierung", " gouvernement", " правитель
 
 
 def _reads_only_english(tokenizer: Tokenizer) -> bool:
-    """A vocabulary has whole words in the languages that it was made for."""
+    """A vocabulary has whole words of its own languages, and a large one a few of others."""
     english, *others = map(len, tokenizer.pieces([_ENGLISH_WORDS, *_OTHER_WORDS]))
-    return english == len(_ENGLISH_WORDS.split()) and 1 not in others
+    return english == len(_ENGLISH_WORDS.split()) and 2 * others.count(1) < len(others)
 
 
 def main_language(texts: Iterable[str]) -> str | None:

@@ -1,5 +1,6 @@
 """Finds a pretrained model's files: in a folder, or on Hugging Face as NAME or NAME@REVISION."""
 
+import difflib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import huggingface_hub.utils
 
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError, first_line
+from stance_jax.runtime.records import BUILT_IN_MODELS
 
 _WEIGHTS = ["model*.safetensors", "model.safetensors.index.json"]
 _ALL_BUT_WEIGHTS = [
@@ -89,6 +91,9 @@ def find(name: str) -> Source:
     folder = files.on_disk(name)
     if name and folder.is_dir():
         return Source(folder)
+    near = difflib.get_close_matches(name.lower(), BUILT_IN_MODELS, n=1, cutoff=0.8)
+    if near and "/" not in name and name != near[0]:
+        raise StanceError(f"There is no model {name!r}. Did you mean {near[0]!r}?")
     looks_local = name.startswith((".", "~")) or ("/" in name and folder.parent.is_dir())
     if not (parts := _NAME.fullmatch(name)) or looks_local or folder.exists():
         raise StanceError(

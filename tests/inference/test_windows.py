@@ -11,6 +11,9 @@ import stance_jax
 from stance_jax.inference import language
 from stance_jax.labels import windows
 from stance_jax.labels.readout import Readout
+from stance_jax.models import pretrained
+from stance_jax.runtime import runs
+from stance_jax.runtime.records import BUILT_IN_MODELS
 from tests import tiny
 from tests.helpers import assert_refused, read_csv, write_csv
 
@@ -82,3 +85,11 @@ def test_an_english_model_warns_of_another_language(cli, tmp_path):
     model = "cross-encoder/nli-MiniLM2-L6-H768"
     result = cli("predict", input=table, output=tmp_path / "b.csv", model=model, target="bicis")
     assert "--model=stance-multilingual" in result.err
+
+
+@pytest.mark.real_weights
+@pytest.mark.parametrize("name", BUILT_IN_MODELS)
+def test_only_the_english_built_in_models_warn(name, capsys):
+    start = pretrained.describe(runs.locate(name).manifest["base_model"])
+    language.warn_unless_read(start.tokenizer(), SPANISH)
+    assert ("not to be in English" in capsys.readouterr().err) == (name != "stance-multilingual")
