@@ -132,10 +132,10 @@ def _reuver() -> str:
 
 
 def _akash() -> str:
-    measures = {"F1": "macro_f1", "SemSim": "semsim", "BTSD": "btsd"}
+    measures = {"F1": "macro_f1", "SemSim": "semsim"}
     systems = markdown.distinct(_results("open_target")["scores"], "system")
     rows = [
-        [f"the paper's {name}", *(f"{row[half]:.2f}" for half in _HALVES), *["-"] * 4]
+        [f"the paper's {name}", *(f"{row[half]:.2f}" for half in _HALVES), *["-"] * 2]
         for name, row in paper.starting_with("open target/").items()
         if name in ("TSE mapped", "GPT-3.5 joint")
     ]
@@ -152,13 +152,6 @@ def _akash() -> str:
     ]
     header = ["system", *(f"{measure}, {half}" for measure in measures for half in _HALVES)]
     return markdown.table(header, rows) + _setup("open_target")
-
-
-def _btsd_check() -> str:
-    rows: dict[str, list[str]] = {}
-    for check in _results("open_target")["btsd_check"]:
-        rows.setdefault(check["system"], [check["system"]]).append(f"{check['btsd']:.2f}")
-    return markdown.table(["the judge is given", *_HALVES], rows.values())
 
 
 def _pujari() -> str:
@@ -214,7 +207,6 @@ _TABLES: dict[str, Callable[[], str]] = {
     "reuver": _reuver,
     "kept_head": _kept_head,
     "akash": _akash,
-    "btsd_check": _btsd_check,
     "pujari": _pujari,
     "look_ups": _look_ups,
 }
