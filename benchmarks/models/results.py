@@ -41,12 +41,13 @@ class Results:
         if self._stored().get(key, {}).get("rows") != digest:
             scores = systems.log_probs(system, self.suite, name, self._precision)
             hundredths = np.rint(-100 * scores).astype(int)
-            found = {"rows": digest, "surprise": " ".join(map(str, hundredths.ravel()))}
+            found = {"rows": digest, "surprise": ",".join(map(str, hundredths.ravel()))}
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(self._path.with_suffix(".lock")):
                 files.write_json(self._path, self._stored() | {key: found})
         return (
-            np.array(self._stored()[key]["surprise"].split(), float).reshape(len(rows), -1) / -100
+            np.array(self._stored()[key]["surprise"].split(","), float).reshape(len(rows), -1)
+            / -100
         )
 
     def gold(self, name: str) -> list[str]:

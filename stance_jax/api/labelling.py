@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stance_jax import tables
-from stance_jax.llm.server import Server
+from stance_jax.llm.server import Server, require_limits
 from stance_jax.runtime import arguments, files
 from stance_jax.runtime.arguments import Names, Pairs
 from stance_jax.runtime.errors import StanceError
@@ -257,6 +257,8 @@ def discover(
     from stance_jax.open_target import job
 
     arguments.require_at_least(1, max_words=max_words)
+    limits = llm_concurrency, llm_timeout, llm_retries, llm_max_tokens
+    require_limits(*limits)
     arguments.require_precision(precision)
     Key(0, -1, 1).check("min_similarity", min_similarity or 0)
     listed: Mapping[str, Any] = {"keep_phrase": keep_phrase, "min_similarity": min_similarity}
@@ -287,7 +289,6 @@ def discover(
     if uses_llm:
         from stance_jax.open_target.prompts import Prompts
 
-        limits = llm_concurrency, llm_timeout, llm_retries, llm_max_tokens
         server = Server(llm_url, llm_model, *limits, llm_key_variable, llm_cache)
         prompts = Prompts.of(prompt or "joint", max_words, template or "", stance_template or "")
         search = _by_llm(server, prompts, table.posts(text_column))

@@ -8,6 +8,12 @@ from stance_jax.runtime import arguments
 from stance_jax.runtime.errors import StanceError
 
 
+def require_limits(concurrency: int, timeout: int, retries: int, max_tokens: int) -> None:
+    arguments.require_at_least(1, llm_concurrency=concurrency, llm_timeout=timeout)
+    arguments.require_at_least(1, llm_max_tokens=max_tokens)
+    arguments.require_at_least(0, llm_retries=retries)
+
+
 @dataclass(frozen=True)
 class Server:
     url: str
@@ -34,9 +40,7 @@ class Server:
             raise StanceError(
                 f"The LLM's address must hold no key or query. Put the key in {self.key_variable}."
             )
-        arguments.require_at_least(1, llm_concurrency=self.concurrency, llm_timeout=self.timeout)
-        arguments.require_at_least(1, llm_max_tokens=self.max_tokens)
-        arguments.require_at_least(0, llm_retries=self.retries)
+        require_limits(self.concurrency, self.timeout, self.retries, self.max_tokens)
 
     @property
     def base_url(self) -> str:

@@ -65,7 +65,7 @@ def test_the_wheel_trains_a_named_config_outside_the_checkout(roberta, tmp_path)
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
         shipped = set(wheel.namelist())
-    files = [p for p in (CHECKOUT / "stance_jax").rglob("*.*") if p.suffix != ".pyc"]
+    files = [p for p in (CHECKOUT / "stance_jax").rglob("*") if p.is_file() and p.suffix != ".pyc"]
     assert {str(path.relative_to(CHECKOUT)) for path in files} <= shipped
 
     code = "import stance_jax.cli.main as cli; assert '/site/' in cli.__file__; cli.main()"

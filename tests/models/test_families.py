@@ -66,7 +66,7 @@ def test_loras_loop_gives_what_the_layers_give_one_by_one(tmp_path, family, chan
     adapted = dataclasses.replace(plain, lora_rank=2)
     weights = params.initialise(adapted, 0, model.params)
     layers = list(params.bind(adapted, weights).encoder.layers)[:-1]
-    assert base._repeating([nnx.graphdef(layer) for layer in layers]) == pattern
+    assert base._repeating([nnx.graphdef(layer) for layer in layers], 0) == pattern
     key = jax.random.key(0)
     packed, _ = packed_batch(model.task.encode(TEXTS, ["trams"] * 2))
     found, expected = (

@@ -28,9 +28,9 @@ def start(tmp_path_factory):
     return tiny.save_model(folder, "deberta-v2", tiny.NLI_LABELS, num_hidden_layers=4)
 
 
-def recipe(start, **changes):
+def recipe(start, name="stance_base", **changes):
     settings = {"task.rows": "sample_posts=30", "data.max_length": 32, "model.lora_layers": 3}
-    return make_tiny("stance_base", start, settings | {"train.learning_rate": 1e-2} | changes)
+    return make_tiny(name, start, settings | {"train.learning_rate": 1e-2} | changes)
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +65,12 @@ def test_with_no_adapter_a_run_is_its_start_asked_in_its_own_words(start, run):
     model.params = {n: 0 * w if n.endswith(".lora_b") else w for n, w in model.params.items()}
     found = as_matrix(model.predict(TEXTS, "bike lanes"), LABELS)
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["stance_large", "stance_multilingual"])
+def test_the_other_recipes_train_and_restore(start, name, tmp_path):
+    stance_jax.train(recipe(start, name, **{"train.steps": 2}), tmp_path)
+    np.testing.assert_allclose(probabilities(tmp_path).sum(1), 1, atol=1e-5)
 
 
 def test_a_run_still_takes_descriptions_and_pairs(run):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stance_jax
-from stance_jax.estimates import shares
+from stance_jax.estimates import proportions
 from stance_jax.loading import open_model
 from stance_jax.models import forward, params
 from stance_jax.runtime.records import Example, LabelRequest
@@ -98,8 +98,7 @@ def test_a_rows_own_label_never_reaches_its_prediction(nli, fine_tune):
 def test_a_fine_tuned_run_is_kept_and_exports(fit, easy, cli, tmp_path, monkeypatch):
     # A head that learns nothing, so that fine-tuning has to win.
     monkeypatch.setattr(probe, "fit_head", lambda features, classes, texts, prior, seed: prior)
-    monkeypatch.setattr(candidates, "_LEARNING_RATE", 2e-3)
-    monkeypatch.setattr(candidates, "_EPOCHS", 30)
+    monkeypatch.setattr(candidates, "_WHOLE", {"train.epochs": 30, "train.learning_rate": 2e-3})
     fit(easy, fine_tune="always", folds=2, max_length=24)
     assert summary(tmp_path / "run")["best"] == "fine_tuned"
     cli("export", model=tmp_path / "run", output=tmp_path / "out")
@@ -159,7 +158,7 @@ def test_shares_cover_the_truth_with_the_heads_that_fit_makes():
         held_out, head = probe.cross_fit(features[:150], np.arange(150) % 5, solve)
         predicted = np.concatenate([held_out, head.log_probs(features[150:])]).argmax(1)
         confusion = np.bincount(3 * classes[:150] + predicted[:150], minlength=9).reshape(3, 3)
-        _, low, high = shares.estimate(confusion, np.bincount(predicted))
+        _, low, high = proportions.of_simple_sample(confusion, np.bincount(predicted))
         covered.append((low <= truth) & (truth <= high))
     print("coverage", np.mean(covered, axis=0))
     assert np.mean(covered) > 0.925

@@ -19,6 +19,7 @@ RECIPES = [
     name for name in config.names() if config.get_config(name).keys() == config.defaults().keys()
 ]
 RECIPES.remove("par")  # It and those with a context are trained in tests/grounding.
+RECIPES = [name for name in RECIPES if not name.startswith("stance_")]  # In test_nli_stance.py.
 
 
 def probabilities(run):
