@@ -58,6 +58,7 @@ setup(
         "simplemma>=1.1",
         "tensorboardX>=2.6.4",
         "tensorflow-datasets>=4.9.10,<5",
+        "threadpoolctl>=3.1",
         "tqdm>=4.66",
         "transformers>=5.17,<6",
         "webencodings>=0.5",

@@ -13,7 +13,7 @@ from stance_jax.models.architecture import Architecture
 _SHARE_OF_PEAK = 0.6
 _USUAL_CORE, _MOST_USEFUL_CORES, _USUAL_ACCELERATOR = 5e10, 8, 5e12
 _COMPILE_SECONDS_PER_LAYER = 0.25
-_HEAD_SECONDS_PER_NUMBER = 7.5e-6
+_HEAD_SECONDS_PER_NUMBER = 4e-6
 _STEP_COST = 4  # A training step over a forward pass, with its padding and dropout.
 _LORA_PADDING, _LORA_COMPILE_SECONDS = 1.3, 30
 _FLOPS_PER_UPDATED_WEIGHT = 600  # Adam is bound by memory; this is the same time in arithmetic.

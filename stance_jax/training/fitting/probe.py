@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.optimize
 import scipy.special
+import threadpoolctl
 
 from stance_jax.training.fitting.labelled import assign_folds, cross_predict
 
@@ -59,6 +60,8 @@ def _solve(features: np.ndarray, classes: np.ndarray, prior: Head, penalty: floa
     return Head(trust * prior.kernel + kernel, trust * prior.bias + bias - centre @ kernel)
 
 
+# NumPy and SciPy each have a BLAS, whose threads wait on each other's in the solver's short calls.
+@threadpoolctl.threadpool_limits.wrap(limits=1, user_api="blas")
 def fit_head(
     features: np.ndarray, classes: np.ndarray, texts: np.ndarray, prior: Head, seed: int
 ) -> Head:
