@@ -12,7 +12,7 @@ from stance_jax.data.catalog import Choice
 from stance_jax.data.own_tables import NO_NOTES, Notes
 from stance_jax.data.readers import sample, written
 from stance_jax.data.spec import EXTRAS, FORMAT_VERSION, PUBLISHED, DatasetSpec, Splits
-from stance_jax.runtime import arguments, environment, files
+from stance_jax.runtime import arguments, environment, files, keys
 from stance_jax.runtime.errors import StanceError, first_line, is_out_of_memory, unknown
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import SPLITS, Dataset, Example
@@ -112,7 +112,8 @@ class DataStore:
         train = shots.draw(
             self.read(choice, "train"), settings.shots, settings.shots_seed, choice.name
         )
-        return Dataset(choice.spec.label_set, train, self.read(choice, "dev", settings.eval_limit))
+        dev = self.read(choice, "dev", keys.dev_limit(settings))
+        return Dataset(choice.spec.label_set, train, dev)
 
     def _load(self, choice: Choice, split: str) -> list[Example]:
         from stance_jax.data import builders  # TFDS is slow to import.

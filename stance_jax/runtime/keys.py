@@ -45,6 +45,7 @@ SHARED: Keys = {
     "data.shots": Key(0, 0),
     "data.shots_seed": Key(42, 0, 2**31 - 1),
     "data.eval_limit": Key(0, 0),
+    "data.dev_limit": Key(0, 0),
     "data.tf_data": Key(True),
     "train.batch_size": Key(64, 1),
     "train.learning_rate": Key(1e-5, 0),
@@ -104,3 +105,8 @@ def completed(config: Mapping[str, Any] | ConfigDict, keys: Keys) -> ConfigDict:
 def deciding(config: Mapping[str, Any] | ConfigDict) -> dict[str, Any]:
     """The dotted keys that decide a result."""
     return {name: value for name, value in flatten(config) if not is_operational(name)}
+
+
+def dev_limit(data: ConfigDict) -> int:
+    """How many dev rows training scores, given the `data` section. 0 is all of them."""
+    return data.dev_limit or data.eval_limit

@@ -20,7 +20,7 @@ from stance_jax.grounding.source import Source
 from stance_jax.grounding.tasks.frozen import FrozenVectorTask
 from stance_jax.grounding.vectors import FrozenEncoder
 from stance_jax.models import params
-from stance_jax.runtime import files, metrics, runs
+from stance_jax.runtime import files, keys, metrics, runs
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import Dataset, Example, LabelSet, Post
@@ -126,7 +126,8 @@ class GroundingTask(FrozenVectorTask):
         data, store, family = config.data, DataStore.of(config), config.context.family
         source = Source.open(store, data.datasets, config.task.name)
         train = shots.draw(source.with_text("train"), data.shots, data.shots_seed, data.datasets)
-        dev, context = source.with_text("dev", data.eval_limit), source.context(config.context.dir)
+        dev = source.with_text("dev", keys.dev_limit(data))
+        context = source.context(config.context.dir)
         if family not in GRAPH_FAMILIES:
             context = dataclasses.replace(
                 context, posts={}

@@ -13,7 +13,7 @@ from stance_jax.grounding.model import reader_of
 from stance_jax.grounding.source import Source
 from stance_jax.grounding.tasks.frozen import FrozenVectorTask
 from stance_jax.grounding.vectors import FrozenEncoder
-from stance_jax.runtime import files
+from stance_jax.runtime import files, keys
 from stance_jax.runtime.runs import Run
 
 
@@ -29,7 +29,7 @@ class LinkTask(FrozenVectorTask):
         super().__init__(config)
         context = _context(config)
         drawn, seen = links.draw(context, config.context.pretraining_posts)
-        train, self._asked = drawn["train"], shots.some(drawn["dev"], config.data.eval_limit)
+        train, self._asked = drawn["train"], shots.some(drawn["dev"], keys.dev_limit(config.data))
         if saved:
             reader = reader_of(saved, seen)
         else:
