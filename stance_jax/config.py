@@ -159,7 +159,11 @@ def checked(config: ConfigDict, task: "type[Task] | str | None" = None) -> Confi
 
 
 def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
-    before = keys.deciding(keys.completed(stored, keys_of("stance")))
+    from stance_jax.tasks import registry
+
+    task = keys.completed(stored, keys.SHARED).task.name
+    known = {**keys_of("stance"), **(keys_of(task) if task in registry.TASKS else {})}
+    before = keys.deciding(keys.completed(stored, known))
     return [
         f"{key} was {before.get(key)!r} and is now {value!r}"
         for key, value in keys.deciding(wanted).items()

@@ -21,9 +21,19 @@ class ContextArchitecture:
     has_graph: bool = False
     tunes_graph: bool = False
     dtype: str = "float32"
+    cues: int = 0  # If any, a linear model of these takes the head's place.
 
     def build(self, rngs: nnx.Rngs) -> nnx.Module:
-        return draws.by_name(ContextClassifier(self, rngs), draws.XAVIER)
+        module = CueClassifier if self.cues else ContextClassifier
+        return draws.by_name(module(self, rngs), draws.XAVIER)
+
+
+class CueClassifier(nnx.Module):
+    def __init__(self, architecture: ContextArchitecture, rngs: nnx.Rngs):
+        self.labels = nnx.Linear(architecture.cues, architecture.labels, rngs=rngs)
+
+    def __call__(self, features: Features, key: Key = None) -> jax.Array:  # [B, L]
+        return self.labels(features["vectors"])
 
 
 class ContextClassifier(nnx.Module):

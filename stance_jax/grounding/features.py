@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from stance_jax.data.context import Context, key_of
-from stance_jax.grounding import graphs, links
+from stance_jax.grounding import actors, graphs, links
 from stance_jax.grounding.graphs import Document
 from stance_jax.grounding.vectors import FrozenEncoder
 from stance_jax.models import forward
@@ -18,7 +18,7 @@ from stance_jax.runtime.records import Post
 from stance_jax.runtime.sharding import REPLICATED, Placement
 
 GRAPH_FAMILIES = ("dcf_frozen", "dcf")
-FAMILIES = ("none", "bio", "wikipedia", "par", *GRAPH_FAMILIES, "cross_encoder")
+FAMILIES = ("none", "bio", "wikipedia", "par", *GRAPH_FAMILIES, "cross_encoder", "combined")
 _ROWS_PER_DEVICE = 32
 
 
@@ -72,6 +72,18 @@ class Reader:
     @property
     def author_width(self) -> int:
         return len(next(iter(self.actors.values()))) if self.actors else self.encoder.width
+
+    @property
+    def cues(self) -> int:
+        """How many numbers stand for a post, where they are no text vectors."""
+        return 0
+
+    def stored(self) -> dict[str, Any]:
+        """What a run's manifest must keep of it, besides the scaling."""
+        return {"actors": actors.to_stored(self.actors)}
+
+    def of_training_posts(self, posts: Sequence[Post]) -> Features:
+        return self.of_posts(posts)
 
     def of_posts(self, posts: Sequence[Post]) -> Features:
         family, length = self.settings["family"], self.settings["page_sentences"]

@@ -12,6 +12,7 @@ from stance_jax.data import posts as posts_lib
 from stance_jax.data.context import Context
 from stance_jax.grounding import actors
 from stance_jax.grounding.context_classifier import ContextArchitecture
+from stance_jax.grounding.cues import CueReader
 from stance_jax.grounding.features import GRAPH_FAMILIES, Reader
 from stance_jax.grounding.vectors import FrozenEncoder
 from stance_jax.labels.readout import Readout
@@ -28,6 +29,8 @@ FLAGS = len(context_lib.GAPS) + 1
 
 def reader_of(run: Run, context: Context) -> Reader:
     manifest = run.manifest
+    if "tally" in manifest:
+        return CueReader.restore(manifest, context, FrozenEncoder.of_run(run))
     vectors = actors.from_stored(manifest.get("actors", {}))
     settings = manifest["config"]["context"]
     return Reader(settings, context, FrozenEncoder.of_run(run), manifest["scaling"], vectors)

@@ -1,8 +1,8 @@
-"""A frozen encoder's text vectors. Each is computed once, and kept in the user's cache."""
+"""What frozen models make of texts. Each result is computed once, and kept in the user's cache."""
 
 import contextlib
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -16,9 +16,46 @@ from stance_jax.models import forward
 from stance_jax.runtime import cache, checkpoint, environment, files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import progress
+from stance_jax.runtime.records import DEFAULT_LABELS, LabelRequest, no_progress
 from stance_jax.runtime.runs import Run
 
 _TEXTS_PER_SAVE = 512
+Row = tuple[str, ...]
+
+
+def _remembered(
+    name: str, rows: Iterable[Row], compute: Callable[[list[Row]], np.ndarray]
+) -> dict[Row, np.ndarray]:
+    keys = {row: journal.key(*row) for row in sorted({*rows})}
+    path = environment.cache_dir() / "vectors" / f"{name}.sqlite"
+    with contextlib.closing(cache.Cache(path)) as stored:
+        # Hosts must all compute the same batches, and their caches may differ.
+        known = stored.find(list(keys.values())) if jax.process_count() == 1 else {}
+        new = [row for row in keys if keys[row] not in known]
+        with progress("reading texts", len(new), "text") as bar:
+            for start in range(0, len(new), _TEXTS_PER_SAVE):
+                some = new[start : start + _TEXTS_PER_SAVE]
+                fresh = {keys[r]: v.tobytes() for r, v in zip(some, compute(some), strict=True)}
+                stored.add(fresh.items())
+                known |= fresh
+                bar.update(len(some))
+    return {row: np.frombuffer(known[key], np.float32) for row, key in keys.items()}
+
+
+class FrozenStance:
+    def __init__(self, name: str):
+        self._model = open_model(name, to_classify=True)
+        self._readout = self._model.readout(LabelRequest(DEFAULT_LABELS))
+        self.identity = self._model.pinned or self._model.identity
+
+    def log_probs(self, rows: Sequence[tuple[str, str]]) -> np.ndarray:  # [N, 3]
+        def compute(new: list[Any]) -> np.ndarray:
+            _, probabilities = self._model.start_scoring(self._readout, new, no_progress, False)()
+            return np.log(np.maximum(probabilities, 1e-6), dtype=np.float32)
+
+        name = f"stance-{files.json_digest(self.identity)[:24]}-{self._model.precision}"
+        found = _remembered(name, rows, compute)
+        return np.array([found[row] for row in rows])
 
 
 class FrozenEncoder:
@@ -50,26 +87,13 @@ class FrozenEncoder:
 
     def documents(self, documents: Sequence[Document]) -> np.ndarray:  # [N, D]
         """The mean over each document's sentences of the mean over their tokens."""
-        vectors = self._sentences(sorted({sentence for one in documents for sentence in one}))
+        vectors = _remembered(
+            f"{self.identity[:24]}-{self._model.task.architecture.dtype}",
+            ((sentence,) for one in documents for sentence in one),
+            lambda new: self._model.vectors(forward.mean_token, [sentence for (sentence,) in new]),
+        )
         found = np.zeros((len(documents), self.width), np.float32)
         for i, document in enumerate(documents):
             if document:
-                found[i] = np.mean([vectors[sentence] for sentence in document], axis=0)
+                found[i] = np.mean([vectors[(sentence,)] for sentence in document], axis=0)
         return found
-
-    def _sentences(self, texts: list[str]) -> dict[str, np.ndarray]:
-        name = f"{self.identity[:24]}-{self._model.task.architecture.dtype}.sqlite"
-        keys = {text: journal.key(text) for text in texts}
-        with contextlib.closing(cache.Cache(environment.cache_dir() / "vectors" / name)) as stored:
-            # Hosts must all compute the same batches, and their caches may differ.
-            known = stored.find(list(keys.values())) if jax.process_count() == 1 else {}
-            new = [text for text in texts if keys[text] not in known]
-            with progress("reading texts", len(new), "text") as bar:
-                for start in range(0, len(new), _TEXTS_PER_SAVE):
-                    some = new[start : start + _TEXTS_PER_SAVE]
-                    vectors = self._model.vectors(forward.mean_token, some)
-                    fresh = {keys[t]: v.tobytes() for t, v in zip(some, vectors, strict=True)}
-                    stored.add(fresh.items())
-                    known |= fresh
-                    bar.update(len(some))
-        return {text: np.frombuffer(known[key], np.float32) for text, key in keys.items()}

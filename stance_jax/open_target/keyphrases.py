@@ -6,7 +6,7 @@ import re
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from stance_jax.open_target.words import split_hashtags
+from stance_jax.data.hashtags import split_hashtags
 
 _CHARACTERS_READ = 2000
 _NOISE = re.compile(r"https?://\S*|www\.\S+|@\w+|#SemST\b|\bRT\b", re.I)

@@ -8,16 +8,13 @@ from collections.abc import Iterable
 
 import simplemma
 
+from stance_jax.data.hashtags import split_hashtags
+
 # Words such as "no" and "against" turn a target round, so they are not among these.
 _FILLERS = frozenset(["a", "an", "the", "of", "and", "in", "on", "is", "are"])
-_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 # Letters with their marks, numbers such as 1.5, and names such as C++ and C#.
 _WORD = re.compile(r"(?:[^\W_]|[\u0300-\u1fff]|\.)+[+#]*")
 _POSSESSIVE = re.compile(r"['\u2019]s\b")
-
-
-def split_hashtags(text: str) -> str:
-    return re.sub(r"#(\w+)", lambda tag: _JOINT.sub(" ", tag[1]).replace("_", " "), text)
 
 
 @functools.lru_cache(2**16)

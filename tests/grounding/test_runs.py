@@ -10,10 +10,12 @@ import stance_jax
 from stance_jax import Model, StanceError
 from stance_jax.data.store import DataStore
 from stance_jax.grounding import actors
+from stance_jax.grounding.cues import CueReader
 from stance_jax.grounding.model import GroundedModel
 from stance_jax.runtime import checkpoint
 from stance_jax.runtime.records import Post
 from stance_jax.runtime.runs import locate
+from stance_jax.studies.pujari.grounding_baselines import lead
 from stance_jax.studies.runner import run_study
 from tests.helpers import assert_refused, logged, make_tiny, read_csv, write_csv
 
@@ -136,6 +138,53 @@ def test_only_a_model_with_context_learns_the_authors_side(run_of, family):
     (score,) = stance_jax.evaluate(run_of(family))["datasets"].values()
     assert (score["rows"], score["rows_without_text"]) == (16, 1)
     assert score["macro_f1"] < 50 if family == "none" else score["macro_f1"] > 90
+
+
+def test_combined_learns_a_party_a_mention_and_no_row_from_itself(world, roberta, nli, tmp_path):
+    """A post is aimed at what it names, and one party's are all aimed at the dam."""
+    rows = [
+        {"text": f"{named} {number} {author}", "entity": entity, "author": author, "event": "vote"}
+        | {"split": "train" if i < 24 else "dev" if i < 32 else "test"}
+        | {"label": "target" if entity == named or (entity, side) == ("dam", 1) else "non-target"}
+        for i, (author, side) in enumerate(AUTHORS.items())
+        for number, named in enumerate([f"lake{i}", "nothing"])
+        for entity in ("dam", f"lake{i}")
+    ]
+    changes = {
+        "data__datasets": write_csv(tmp_path / "labelled.csv", rows),
+        "context__dir": world / "cross_encoder",
+        "context__stance_model": nli,
+        "train__learning_rate": 0.05,
+        "train__steps": 120,
+        "train__eval_every": 120,
+    }
+    run = train(world, roberta, "grounding_combined", "combined", **changes)
+    assert stance_jax.evaluate(run)["mean_macro_f1"] > 95
+    manifest = locate(run).manifest
+    assert manifest["architecture"]["cues"] == 2 * 6 + 4 + 3
+    assert "nothing" not in json.dumps(manifest["tally"]["rows"])
+
+    posts = [Post(f"text {i}", f"entity {i}", ("target", "non-target")[i % 2]) for i in range(20)]
+    reader = GroundedModel(locate(run))._reader
+    learnt = CueReader.learn(
+        {"stance_model": ""}, reader.context, reader.encoder, posts, ["target", "non-target"]
+    )
+    np.testing.assert_allclose(learnt.out_of_fold[:, :6], 0, atol=1e-9)  # Each entity is new.
+    assert learnt.tally.cues(learnt._cases(posts)[0])[0] == pytest.approx(np.log(4 / 3))
+
+
+def test_the_lead_over_a_look_up_draws_a_texts_rows_together():
+    gold = ["target", "non-target"] * 20
+    ours, other = gold, gold[:20] + gold[:19:-1]
+
+    def with_texts(count):
+        posts = [Post(str(i * count // 40), "", label) for i, label in enumerate(gold)]
+        return lead("target_entity", posts, [ours, other], other)
+
+    apart, together = with_texts(40), with_texts(2)
+    assert apart["lead"] == together["lead"] == pytest.approx(25)
+    assert (together["low"], together["high"]) == (0, 50)
+    assert 15 < apart["low"] < 25 < apart["high"] < 35
 
 
 def test_pretraining_learns_links_and_a_frozen_graph_stays_as_it_was(run_of, pretrained):

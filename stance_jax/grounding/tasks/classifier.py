@@ -1,4 +1,4 @@
-"""The classifiers of Pujari et al.'s Tables 2 and 3, and a cross-encoder."""
+"""The classifiers of Pujari et al.'s Tables 2 and 3, a cross-encoder and a linear model."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -14,6 +14,7 @@ from stance_jax.data.store import DataStore
 from stance_jax.grounding import actors, features
 from stance_jax.grounding import model as model_lib
 from stance_jax.grounding.context_classifier import ContextArchitecture
+from stance_jax.grounding.cues import CueReader
 from stance_jax.grounding.dcf import LinkArchitecture
 from stance_jax.grounding.features import GRAPH_FAMILIES, Reader
 from stance_jax.grounding.source import Source
@@ -44,16 +45,26 @@ def _pretrained_graph(config: ConfigDict, encoder: FrozenEncoder) -> tuple[param
     return {n: w for n, w in weights.items() if n.startswith("dcf.")}, manifest["scaling"]
 
 
-def _fresh_reader(
-    config: ConfigDict, store: DataStore, context: Context, train: Sequence[Post]
+def _reader(
+    config: ConfigDict, store: DataStore, context: Context, train: Sequence[Post], saved: Run | None
 ) -> tuple[Reader, params.Params]:
-    settings = config.context
+    settings, length = config.context, config.data.max_length
+    if settings.family == "combined":  # A run keeps no cues of its training rows.
+        encoder = (
+            FrozenEncoder.of_run(saved)
+            if saved
+            else FrozenEncoder.load(config.model.encoder, length)
+        )
+        labels = posts_lib.LABELS[config.task.name]
+        return CueReader.learn(settings.to_dict(), context, encoder, train, labels), {}
+    if saved:
+        return model_lib.reader_of(saved, context), {}
     if settings.family == "dcf_frozen" and not settings.dcf:
         raise StanceError("dcf_frozen needs context.dcf: a run of --config=dcf_pretrain.")
     if settings.family == "dcf" and not settings.dcf:
         log.warning("DCF starts from random weights. Name a run of dcf_pretrain as context.dcf.")
     vectors = actors.vectors(settings.par, store) if settings.family == "par" else {}
-    encoder = FrozenEncoder.load(config.model.encoder, config.data.max_length)
+    encoder = FrozenEncoder.load(config.model.encoder, length)
     if settings.family in GRAPH_FAMILIES and settings.dcf:
         given, scaling = _pretrained_graph(config, encoder)
     else:
@@ -65,7 +76,7 @@ def _report_undescribed(posts: Sequence[Post], context: Context, family: str) ->
     described: dict[str, Callable[[Post], str]] = {}
     if family == "bio":
         described = {"author has no bio": lambda post: context.author(post).bio}
-    elif family not in ("none", "cross_encoder"):
+    elif family not in ("none", "cross_encoder", "combined"):
         described = {
             "author has no page": lambda post: context.author(post).page,
             "event has no page": lambda post: context.event(post).page,
@@ -114,10 +125,11 @@ class GroundingTask(FrozenVectorTask):
             len(self._labels),
             has_graph=family in GRAPH_FAMILIES,
             tunes_graph=family == "dcf",
+            cues=reader.cues,
         )
         self.given, self._dev_gold = given, [post.label for post in dev]
         gold = [self._labels.index(post.label) for post in train]
-        self.use(reader, reader.of_posts(train), gold, reader.of_posts(dev))
+        self.use(reader, reader.of_training_posts(train), gold, reader.of_posts(dev))
 
     @classmethod
     def from_config(
@@ -139,13 +151,9 @@ class GroundingTask(FrozenVectorTask):
         if family == "cross_encoder":
             task = CrossEncoderTask.on_posts(config, context, (train, dev), saved)
         else:
-            reader, given = (
-                (model_lib.reader_of(saved, context), {})
-                if saved
-                else _fresh_reader(config, store, context, train)
-            )
+            reader, given = _reader(config, store, context, train, saved)
             task = cls(config, reader, given, train, dev)
-            described["actors"] = actors.to_stored(reader.actors)
+            described |= reader.stored()
         model_lib.report_gaps(model_lib.gaps([*train, *dev], config, context, reader).sum(0))
         _report_undescribed([*train, *dev], context, family)
         task.described = described

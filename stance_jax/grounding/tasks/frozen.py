@@ -31,6 +31,7 @@ class FrozenVectorTask(Task):
         "context.page_sentences": Key(10, 1),
         "context.dcf": "",
         "context.par": "",
+        "context.stance_model": "",
         "context.pretraining_posts": Key(0, 0),
     }
     architecture: Any

@@ -15,13 +15,20 @@ from stance_jax.runtime.log import log
 from stance_jax.runtime.records import split_names
 from stance_jax.studies import markdown
 from stance_jax.studies.pujari import grounding_systems, vague_text
-from stance_jax.studies.pujari.grounding_baselines import LOOK_UPS, look_up, scored
+from stance_jax.studies.pujari.grounding_baselines import (
+    LOOK_UPS,
+    lead,
+    lead_in_words,
+    look_up,
+    scored,
+)
 from stance_jax.studies.pujari.grounding_systems import Answers, Task
 from stance_jax.studies.study import Outcome, Study, selection
 from stance_jax.tasks.registry import GROUNDING_TASKS
 
 Found = Mapping[tuple[str, str, int], Answers]
 _SHOWN_LOOK_UPS = list(LOOK_UPS)[:3]
+_TO_BEAT = "entity look-up"
 
 
 def _families(study: Study) -> list[str]:
@@ -84,6 +91,18 @@ def _task_section(task: Task, scores: Sequence[Mapping[str, Any]]) -> str:
     return text
 
 
+def _leads(tasks: Mapping[str, Task], found: Found) -> list[dict[str, Any]]:
+    by_seed: dict[tuple[str, str], list[Any]] = {}
+    for (name, system, _), answers in found.items():
+        if system not in LOOK_UPS:
+            by_seed.setdefault((name, system), []).append(answers["labels"])
+    return [
+        {"task": name, "system": system}
+        | lead(name, tasks[name].test, seeds, found[name, _TO_BEAT, 0]["labels"])
+        for (name, system), seeds in by_seed.items()
+    ]
+
+
 def _disagreements(study: Study, tasks: Sequence[Task], found: Found, pair: list[str]) -> str:
     rows = []
     for task in tasks:
@@ -142,13 +161,19 @@ def run(study: Study) -> Outcome:
         | _score(tasks[name], answers)
         for (name, system, seed), answers in found.items()
     ]
+    leads = _leads(tasks, found)
     sections = [
         "# Social context grounding\n\nCells are means over seeds, ± their standard deviation. "
         f"The encoder is {study.config.model.encoder}. The paper's figures are macro-F1.",
         *(_task_section(task, scores) for task in tasks.values()),
+        f"## The lead over the {_TO_BEAT}\n\nMeans over seeds, with 95% paired intervals.",
+        markdown.table(
+            ["task", "system", "macro-F1"],
+            [[o["task"], o["system"], lead_in_words(o)] for o in leads],
+        ),
         "## Where two models disagree (Table 6)",
         _disagreements(study, list(tasks.values()), found, pair),
         "## Each event's entities, from the gold labels (Table 4)",
         _entity_views(study),
     ]
-    return Outcome("\n\n".join(sections), scores)
+    return Outcome("\n\n".join(sections), scores, {"leads": leads})

@@ -1,8 +1,10 @@
 """What can be scored on Pujari et al.'s tweets without reading them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from stance_jax.data.context import Context, key_of
 from stance_jax.data.posts import LABELS
@@ -36,6 +38,35 @@ def look_up(name: str, context: Context, train: Sequence[Post], test: Sequence[P
 def scored(task: str, test: Sequence[Post], predicted: Sequence[str | None]) -> dict[str, Any]:
     counts = metrics.confusion([post.label for post in test], predicted, LABELS[task])
     return metrics.report(counts, LABELS[task])
+
+
+def lead(
+    task: str, test: Sequence[Post], seeds: Sequence[Sequence[str | None]], other: Sequence[str]
+) -> dict[str, float]:
+    """The mean lead in macro-F1, with a 95% paired bootstrap. A text's rows are drawn together."""
+    rows_of: dict[str, list[int]] = {}
+    for i, post in enumerate(test):
+        rows_of.setdefault(post.id or post.text, []).append(i)
+    size = len(rows_of)
+    draws = np.random.default_rng(0).multinomial(size, [1 / size] * size, metrics.BOOTSTRAP_SAMPLES)
+    times = np.vstack([np.ones(size, int), draws])  # The first is the test split as it is.
+
+    def f1(labels: Sequence[str | None]) -> np.ndarray:
+        counts = [
+            metrics.confusion(
+                [test[i].label for i in rows], [labels[i] for i in rows], LABELS[task]
+            )
+            for rows in rows_of.values()
+        ]
+        return metrics.macro_f1(np.tensordot(times, counts, 1))
+
+    observed, *drawn = np.mean([f1(labels) for labels in seeds], axis=0) - f1(other)
+    low, high = np.percentile(drawn, [2.5, 97.5]).tolist()
+    return {"lead": float(observed), "low": low, "high": high}
+
+
+def lead_in_words(found: Mapping[str, float]) -> str:
+    return "{lead:+.1f} ({low:+.1f} to {high:+.1f})".format_map(found)
 
 
 def run(study: Study) -> Outcome:

@@ -24,6 +24,7 @@ from stance_jax.studies.study import Job, Study, run_keys, seeds, servers
 
 # A system's `labels` for the test rows and, for vague text, its `choices` for the questions.
 Answers = dict[str, Any]
+_WITH_OWN_RECIPE = ("cross_encoder", "combined")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def _train(study: Study, task: Task, family: str, seed: int) -> Answers:
         "context.dir": task.context_dir,
         "context.dcf": pretrained_graph(study) if family in GRAPH_FAMILIES else "",
     }
-    recipe = "grounding_cross_encoder" if family == "cross_encoder" else "grounding_target"
+    recipe = f"grounding_{family if family in _WITH_OWN_RECIPE else 'target'}"
     name = f"{task.name}/{family}/seed{seed}"
     with study.passing_run(name, study.recipe(recipe, changes)) as step:
         model = GroundedModel(Run.at(step))
