@@ -248,6 +248,7 @@ def discover(
     min_similarity: float | None = None,
     keep_phrase: bool | None = None,
     phrases_column: str | None = None,
+    own_phrases: bool | None = None,
     encoding: str = "utf-8",
     sheet: str = "",
     quoting: bool = True,
@@ -270,6 +271,7 @@ def discover(
             **local,
             **listed,
             phrases_column=phrases_column,
+            own_phrases=own_phrases,
         )
     else:
         why = "applies only with --llm_url and --llm_model"
@@ -298,7 +300,8 @@ def discover(
         least = MIN_SIMILARITY if min_similarity is None else min_similarity
         listing = Listing(names, least, bool(keep_phrase)) if names else None
         finder = LocalFinder(model or DEFAULT_MODEL, encoder or PHRASE_ENCODER, precision)
-        search = finder.in_table(table, wanted, max_words, listing, path)
+        uses_common = not (own_phrases or listing or phrases_column)
+        search = finder.in_table(table, wanted, max_words, listing, uses_common, path)
     with search as findings:
         labelled, groups = job.write(findings, table, path)
     if summary_path:

@@ -1,7 +1,7 @@
 """Finds each text's target and its stance on it, and prints the commonest targets.
 
 With --llm_url and --llm_model a language model does both. Without them it all runs here, and
-finds only targets that a text mentions. After a kill, the same command goes on from where it was.
+finds only targets that some text mentions. After a kill, the same command resumes.
 """
 
 from collections.abc import Sequence
@@ -22,6 +22,7 @@ PURPOSES = {
     "min_similarity": f"The least cosine to one of --targets. By default {MIN_SIMILARITY}.",
     "keep_phrase": "Keep the phrase nearest to --targets, unmapped.",
     "phrases_column": "With no LLM: take each text's phrases from this column.",
+    "own_phrases": "With no LLM: take each text's own best phrase, whatever the other texts say.",
     "on_summary": "",
 }
 _PRINTED_TARGETS = 20

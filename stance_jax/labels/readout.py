@@ -7,7 +7,7 @@ import numpy as np
 import scipy.special
 
 from stance_jax.labels.space import LabelSpace
-from stance_jax.labels.wording import fill
+from stance_jax.labels.wording import NO_TARGET, fill
 from stance_jax.runtime import metrics
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import progress
@@ -75,7 +75,7 @@ class Readout:
         """Every output's log-probability for a dataset's rows, with a progress bar."""
         texts, targets = inputs_of(examples)
         if self.needs_target:  # Where the target is implicit, the hypothesis still needs one.
-            targets = [target or "this" for target in targets]
+            targets = [target or NO_TARGET for target in targets]
         with progress(name, len(examples), "row") as bar:
             return self.start(scorer, texts, targets, bar.update)()[0]
 

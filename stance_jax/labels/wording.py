@@ -3,6 +3,7 @@
 from stance_jax.runtime.errors import StanceError
 
 PLACEHOLDER = "{target}"
+NO_TARGET = "this"  # What a hypothesis is about where a row names nothing.
 
 
 def fill(template: str, target: str) -> str:

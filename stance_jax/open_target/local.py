@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +11,9 @@ import numpy as np
 from stance_jax.inference import language
 from stance_jax.loading import open_model
 from stance_jax.model import Model
-from stance_jax.open_target import job, keyphrases
-from stance_jax.runtime.log import log
+from stance_jax.open_target import common, job, keyphrases
+from stance_jax.open_target.common import CommonPhrases
+from stance_jax.runtime.log import log, progress
 from stance_jax.runtime.records import (
     DEFAULT_LABELS,
     EMPTY_TEXT,
@@ -23,7 +24,8 @@ from stance_jax.runtime.records import (
 from stance_jax.tables import Table
 
 UNRELATED = "unrelated"
-_PHRASES_KEPT = 5  # Of a text's ranked phrases, those that may lead to a listed target.
+_PHRASES_KEPT = 5  # Of a text's ranked phrases, those that vote, or lead to a listed target.
+_TEXTS_AT_ONCE = 256
 _MOST_REMEMBERED = 100_000
 
 
@@ -36,6 +38,9 @@ class Listing:
     keep_phrase: bool = False  # The phrase nearest to the list, in place of the listed target.
 
 
+Guide = Listing | CommonPhrases
+
+
 class Ranker:
     def __init__(self, encoder: str):
         self._name = encoder
@@ -45,28 +50,45 @@ class Ranker:
     def _encoder(self) -> Model:
         return open_model(self._name)
 
+    def common(self, texts: Iterable[str], max_words: int) -> CommonPhrases:
+        """Each text of a sample votes for its best phrases."""
+        drawn, best = common.sample(texts), []
+        with progress("finding common targets", len(drawn), "text") as bar:
+            for start in range(0, len(drawn), _TEXTS_AT_ONCE):
+                some = drawn[start : start + _TEXTS_AT_ONCE]
+                phrases = [keyphrases.candidates(text, max_words) for text in some]
+                self._embed(some, *phrases)
+                best += [self._ranked(*row) for row in zip(some, phrases, strict=True) if row[1]]
+                bar.update(len(some))
+        return CommonPhrases(best)
+
     def targets(
-        self, texts: Sequence[str], phrases: Sequence[Sequence[str]], listing: Listing | None
+        self, texts: Sequence[str], phrases: Sequence[Sequence[str]], guide: Guide
     ) -> list[str | None]:
         """Empty where a text has no phrase, and None where it fits no listed target."""
+        self._embed(texts, guide.targets if isinstance(guide, Listing) else guide.lent, *phrases)
+        rows = zip(texts, phrases, strict=True)
+        return [self._target(text, own, guide) if own else "" for text, own in rows]
+
+    def _embed(self, *lists: Sequence[str]) -> None:
         if len(self._vectors) > _MOST_REMEMBERED:
             self._vectors.clear()
-        wanted = {*texts, *(listing.targets if listing else ()), *(p for ps in phrases for p in ps)}
-        new = sorted(wanted - self._vectors.keys())
+        new = sorted({name for names in lists for name in names} - self._vectors.keys())
         self._vectors.update(zip(new, self._encoder.embed(new, normalize=True), strict=True))
-        rows = zip(texts, phrases, strict=True)
-        return [self._target(text, own, listing) if own else "" for text, own in rows]
 
-    def _target(self, text: str, phrases: Sequence[str], listing: Listing | None) -> str | None:
+    def _ranked(self, text: str, phrases: Sequence[str]) -> list[str]:
         order = np.argsort(-self._cosines(phrases, [text])[:, 0], kind="stable")
-        ranked = [phrases[i] for i in order[:_PHRASES_KEPT]]
-        if not listing:
-            return ranked[0]
-        cosines = self._cosines(ranked, listing.targets)
+        return [phrases[i] for i in order[:_PHRASES_KEPT]]
+
+    def _target(self, text: str, phrases: Sequence[str], guide: Guide) -> str | None:
+        if isinstance(guide, CommonPhrases):
+            return guide.best(phrases, self._cosines([text], [*phrases, *guide.lent])[0].tolist())
+        ranked = self._ranked(text, phrases)
+        cosines = self._cosines(ranked, guide.targets)
         phrase, target = np.unravel_index(cosines.argmax(), cosines.shape)
-        if listing.keep_phrase:
+        if guide.keep_phrase:
             return ranked[phrase]
-        return listing.targets[target] if cosines.max() >= listing.min_similarity else None
+        return guide.targets[target] if cosines.max() >= guide.min_similarity else None
 
     def _cosines(self, rows: Sequence[str], columns: Sequence[str]) -> np.ndarray:
         return np.inner(*([self._vectors[name] for name in names] for names in (rows, columns)))
@@ -77,7 +99,7 @@ class LocalFinder:
         self._model = model = open_model(name, to_classify=True, precision=precision)
         log.info(f"Model: {model.in_words}.")
         self._identity = model.identity + (precision or "")
-        self._encoder, self._ranker = encoder, Ranker(encoder)
+        self._encoder, self.ranker = encoder, Ranker(encoder)
         space = model.task.labels
         has_own_labels = len(space.label_sets) == 1 and not space.is_nli
         self._readout = model.readout(LabelRequest(() if has_own_labels else DEFAULT_LABELS))
@@ -86,12 +108,12 @@ class LocalFinder:
         self,
         texts: Sequence[str],
         max_words: int,
-        listing: Listing | None = None,
+        guide: Guide,
         given: Sequence[Sequence[str]] | None = None,
     ) -> list[Finding]:
         """`given` holds each text's phrases, where another program has generated them."""
         phrases = given or [keyphrases.candidates(text, max_words) for text in texts]
-        return self.stances(texts, self._ranker.targets(texts, phrases, listing))
+        return self.stances(texts, self.ranker.targets(texts, phrases, guide))
 
     def in_table(
         self,
@@ -99,16 +121,20 @@ class LocalFinder:
         columns: Sequence[str],
         max_words: int,
         listing: Listing | None,
+        uses_common: bool,
         output: Path | None,
     ) -> contextlib.AbstractContextManager[Iterator[Finding]]:
         """`columns` hold the texts and, if there are two, their phrases."""
 
         def find(rows: list[list[str]]) -> list[Finding]:
             given = [keyphrases.listed(row[1]) for row in rows] if len(columns) > 1 else None
-            return self.find([row[0] for row in rows], max_words, listing, given)
+            return self.find([row[0] for row in rows], max_words, guide, given)
 
         language.warn_unless_read(self._model.task.tokenizer, (r[0] for r in table.texts(*columns)))
-        settings = [self._identity, self._encoder, max_words, repr(listing)]
+        texts = (row[0] for row in table.posts(*columns)) if uses_common else ()
+        guide = listing or self.ranker.common(texts, max_words)
+        shared = [table.digest()] if uses_common else []  # Other rows then decide a row's target.
+        settings = [self._identity, self._encoder, max_words, repr(listing), *shared]
         return job.resumable(find, table.posts(*columns), output, settings, table)
 
     def stances(self, texts: Sequence[str], targets: Sequence[str | None]) -> list[Finding]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import stance_jax
-from stance_jax.open_target import job, keyphrases, local, words
+from stance_jax.open_target import common, job, keyphrases, local, words
 from tests.helpers import assert_refused, read_csv, write_csv
 
 
@@ -56,6 +56,30 @@ def test_the_nearest_phrase_is_the_target_and_its_stance_is_predicts(discover, n
     assert rows[0]["predicted_target"] == phrases[np.argmax(vectors[1:] @ vectors[0])]
     (expected,) = stance_jax.load(nli).predict([text], rows[0]["predicted_target"])
     assert rows[0]["prediction"] == expected.label
+
+
+def test_a_phrase_that_many_texts_have_wins_and_is_lent_only_to_texts_near_it():
+    phrases = common.CommonPhrases([["Tram", "late"], ["tram"], ["Tram"], ["Tram", "bus"]])
+    assert phrases.lent == ["Tram"]
+    assert phrases.best(["awful tram", "tram"], [0.8, 0.6, 0.6]) == "tram"
+    assert phrases.best(["rails"], [0.5, 0.4]) == "Tram"
+    assert phrases.best(["pizza"], [0.7, 0.4]) == "pizza"
+    assert phrases.best(["pizza"], [0.1, 0.19]) == "pizza"
+
+
+def test_the_sample_of_a_table_ignores_order_and_copies(monkeypatch):
+    monkeypatch.setattr(common, "_TEXTS_READ", 3)
+    texts = [f"text {number}" for number in range(100)]
+    drawn = common.sample(texts)
+    assert len({*drawn}) == 3
+    assert common.sample([*reversed(texts), *drawn[:1] * 50]) == drawn
+
+
+def test_texts_share_a_target_unless_their_own_phrases_are_asked_for(discover):
+    things = ("city", "school", "bags", "love", "ban", "plastic", "lanes", "taxes")
+    rows = [{"text": f"{thing} and the bike"} for thing in things]
+    assert {row["predicted_target"] for row in discover(rows)} == {"bike"}
+    assert len({row["predicted_target"] for row in discover(rows, own_phrases=True)}) > 1
 
 
 def test_given_phrases_map_to_a_listed_target_or_to_unrelated(discover):

@@ -8,6 +8,7 @@ import numpy as np
 import sklearn.preprocessing
 
 from stance_jax.data.readers.open_target import OpenTargetRow
+from stance_jax.labels.wording import NO_TARGET
 from stance_jax.loading import open_model
 from stance_jax.model import Model
 from stance_jax.runtime import files
@@ -66,7 +67,9 @@ class Measures:
         def compute() -> list[str | None]:
             judge: Model = self._load(self._study.config.study.judge)
             texts = [row.text for row in self._rows]
-            return [one.label for one in judge.predict(texts, targets, DEFAULT_LABELS)]
+            blank = NO_TARGET if judge.task.labels.is_nli else ""
+            asked = [target or blank for target in targets]
+            return [one.label for one in judge.predict(texts, asked, DEFAULT_LABELS)]
 
         return self._study.once(["btsd", self.judge["digest"], files.json_digest(targets)], compute)
 

@@ -59,11 +59,13 @@ def _without_llm(study: Study, rows: Rows, systems: list[str]) -> Repeats:
             return finder().stances(texts, chosen)
         if system == "tse/best":
             return finder().stances(texts, [row.tse_best for row in rows])
-        return finder().find(texts, max_words, listings.get(system))
+        guide = listings.get(system) or finder().ranker.common(texts, max_words)
+        return finder().find(texts, max_words, guide)
 
     found = {}
     for system in systems:
         key = [system, source_key(encoder), max_words, *run_keys(encoder, config.model.encoder)]
+        key += ["common phrases"] * (system == "local")
         found[system] = [
             [
                 _in_gold_labels(Finding(*one))
