@@ -16,4 +16,6 @@ def get_config() -> ConfigDict:
     config.model.encoder = PHRASE_ENCODER
     config.train.learning_rate = 0.01
     config.train.weight_decay = 0.03
+    # Only the last step is scored: a small dev split can prefer one that has not converged.
+    config.train.eval_every = 10**9
     return config

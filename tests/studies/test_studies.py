@@ -11,7 +11,7 @@ from stance_jax.data.store import DataStore
 from stance_jax.studies import latex, markdown, study
 from stance_jax.studies.hardalov import baselines, dataset_statistics
 from stance_jax.training import step
-from tests.helpers import assert_refused, tiny_flags
+from tests.helpers import assert_refused, logged, tiny_flags
 
 SAMPLES = ["sample_posts", "sample_debates", "sample_news"]
 
@@ -56,6 +56,12 @@ def test_in_domain_trains_each_system_and_compiles_once_for_all_seeds(
         "config"
     ]
     assert (recipe["train"]["warmup"], recipe["train"]["steps"]) == (0.1, 2)
+    last = logged(tmp_path / "in_domain/runs/mole/seed0")[-1]
+    points = json.loads((tmp_path / "in_domain/results.json").read_text())["curves"]
+    (point,) = (p for p in points if p["system"] == "mole" and p["examples"] == 2 * 2)
+    assert point["dev_macro_f1"] == last["dev_macro_f1"]
+    assert {p["system"] for p in points if "adversary" in p} == {"mole"}
+    assert (tmp_path / "in_domain/curves.png").is_file()
 
     compiled, trained, train = step.whole_step._cache_size(), [], study.train
     monkeypatch.setattr(study, "train", lambda c, f: trained.append(c.seed) or train(c, f))

@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from stance_jax.inference import evaluation
 from stance_jax.studies import markdown
+from stance_jax.studies.hardalov import curves
 from stance_jax.studies.study import Job, Outcome, Study, entry, seeds, selection
 
 SYSTEMS = ("multitask_bert", "multitask_roberta", "mole", "mole_no_dann", "mole_no_moe")
@@ -22,18 +23,27 @@ def _train_and_score(study: Study, name: str, recipe: ConfigDict) -> dict[str, A
 
 def run(study: Study) -> Outcome:
     datasets = ",".join(choice.source for choice in study.datasets)
-    runs, jobs, encoders = [], [], {}
+    runs, jobs, encoders, sizes = [], [], {}, {}
     for system in selection(study.config, "systems", SYSTEMS):
         for seed in seeds(study.config):
             name = f"{system}/seed{seed}"
             recipe = study.recipe(system, {"seed": seed, "data.datasets": datasets})
             runs.append((system, seed))
             jobs.append(Job([name], functools.partial(_train_and_score, study, name, recipe)))
-            encoders[system] = recipe.model.encoder
+            encoders[system], sizes[system] = recipe.model.encoder, recipe.train.batch_size
     scores = [
         entry(system, choice, seed, found[choice.name])
         for (system, seed), found in zip(runs, study.gather(jobs), strict=True)
         for choice in study.datasets
     ]
     used = markdown.table(["system", "encoder"], encoders.items())
-    return Outcome(f"# In-domain (Table 5)\n\n{markdown.score_table(scores)}\n\n{used}", scores)
+    report = f"# In-domain (Table 5)\n\n{markdown.score_table(scores)}\n\n{used}"
+    points = [
+        {"system": system, "seed": seed, **point}
+        for system, seed in runs
+        for point in curves.of_run(study.folder / "runs" / system / f"seed{seed}", sizes[system])
+    ]
+    if points:  # The runs' folders may have been deleted.
+        curves.draw(points, study.folder / "curves.png")
+        report += f"\n\n## Learning curves\n\n{curves.table(points)}\n\n![](curves.png)"
+    return Outcome(report, scores, {"curves": points})
