@@ -9,7 +9,7 @@ LACKS_TENSORFLOW_CPU = "(platform_machine != 'x86_64' or sys_platform != 'linux'
 
 setup(
     name="stance_jax",
-    version="0.1.0",
+    version="0.2.0",
     description="Stance detection in JAX and Flax",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

@@ -5,7 +5,7 @@ from benchmarks import results_page
 
 def test_the_page_shows_what_the_committed_results_say():
     page = results_page.PAGE.read_text(encoding="utf-8")
-    assert page.count("<!-- end -->") == len(results_page._TABLES)
+    assert page.count("<!-- end -->") == len(results_page.TABLES)
     assert results_page.rendered(page) == page
 
 

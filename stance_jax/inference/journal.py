@@ -38,7 +38,9 @@ def _start(database: sqlite3.Connection, model: str, table: str) -> None:
     with database:
         before = database.execute("SELECT model, input FROM job").fetchone()
         if before and before[0] != model:
-            log.warning("The model or labels have changed since the last attempt: starting again.")
+            # Where a table's rows vote on its targets, `model` changes with the table.
+            cause = "The model or labels have" if before[1] == table else "The input has"
+            log.warning(f"{cause} changed since the last attempt: starting again.")
             database.execute("DELETE FROM rows")
         elif before:
             if before[1] != table:

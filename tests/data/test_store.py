@@ -12,6 +12,7 @@ import zipfile
 
 import pytest
 
+import stance_jax
 from stance_jax import StanceError
 from stance_jax.data import catalog, sources
 from stance_jax.data.sources import Checksum, Download
@@ -95,6 +96,17 @@ def test_tfds_itself_opens_the_result_with_citation_and_terms(raw, tmp_path):
     assert builder.as_data_source("dev")[0]["text"] == b"None"
     assert "Bar-Haim" in builder.info.citation
     assert "CC BY-SA" in builder.info.redistribution_info.license
+
+
+@pytest.mark.parametrize(
+    "eval_limit, dev_limit, rows", [(5, 0, 5), (5, 3, 3), (3, 5, 5), (0, 3, 3)]
+)
+def test_dev_has_its_own_limit_or_else_the_common_one(tmp_path, eval_limit, dev_limit, rows):
+    data = stance_jax.get_config("mole").data
+    data.eval_limit, data.dev_limit = eval_limit, dev_limit
+    store = DataStore(str(tmp_path), "")
+    (choice,) = store.prepare("sample_posts")
+    assert len(store.dataset(choice, data).dev) == rows
 
 
 def test_only_a_changed_source_is_built_again(raw, tmp_path, capsys):

@@ -38,10 +38,11 @@ def test_variants_are_grouped_and_opposites_are_not():
 
 @pytest.fixture
 def discover(cli, nli, bert, tmp_path):
-    def run(rows, **flags):
+    def run(rows, saying="", **flags):
         files = {"input": write_csv(tmp_path / "in.csv", rows), "output": tmp_path / "out.csv"}
         result = cli("discover", **files, model=nli, encoder=bert, **flags)
         assert result.status == 0, result.err
+        assert saying in result.err
         return read_csv(files["output"])
 
     return run
@@ -92,7 +93,16 @@ def test_given_phrases_map_to_a_listed_target_or_to_unrelated(discover):
     assert [row["predicted_target"] for row in best] == ["Bike Lanes", "city"]
 
 
-def test_an_interrupted_job_goes_on(discover, monkeypatch):
+@pytest.mark.parametrize(
+    "texts, computed, said",
+    [
+        (["trams", "buses"], ["buses"], "Resuming with 1"),
+        (["trams", "cars"], ["trams", "cars"], "The input has changed since"),
+    ],
+)
+def test_an_interrupted_job_goes_on_unless_its_voters_have_changed(
+    discover, monkeypatch, texts, computed, said
+):
     monkeypatch.setattr(job, "_WINDOW", 1)
     find, seen = local.LocalFinder.find, []
 
@@ -105,8 +115,8 @@ def test_an_interrupted_job_goes_on(discover, monkeypatch):
     monkeypatch.setattr(local.LocalFinder, "find", interrupted)
     with pytest.raises(AssertionError, match="Interrupted"):
         discover([{"text": "trams"}, {"text": "buses"}])
-    assert len(discover([{"text": "trams"}, {"text": "buses"}])) == 2
-    assert seen == ["trams", "buses", "buses"]
+    assert len(discover([{"text": text} for text in texts], saying=said)) == 2
+    assert seen == ["trams", "buses", *computed]
 
 
 def test_a_flag_for_llms_is_not_ignored(cli, posts, tmp_path):

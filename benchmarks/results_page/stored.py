@@ -1,0 +1,35 @@
+"""The committed results files, as cells of a table."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from stance_jax.runtime import files
+from stance_jax.studies import markdown
+
+PAGE = Path(__file__).parents[2] / "docs" / "results.md"
+
+
+def results(study: str) -> dict[str, Any]:
+    path = PAGE.with_suffix("") / f"{study}.json"
+    return files.read_json(path) if path.exists() else {"scores": []}
+
+
+def ours(study: str, datasets: Collection[str] = (), **wanted: Any) -> str:
+    return markdown.measured(results(study)["scores"], datasets, **wanted)
+
+
+def devices(study: str) -> str:
+    return results(study).get("setup", {}).get("devices", "-")
+
+
+def setup(*studies: str) -> str:
+    lines = []
+    for study in studies:
+        if (found := results(study))["scores"]:
+            seeds = sorted({score["seed"] for score in found["scores"] if "seed" in score})
+            seconds = found["setup"]["seconds"]
+            time = f"{seconds / 60:.0f} minutes" if seconds else "time not recorded"
+            seeded = f"; seeds {', '.join(map(str, seeds))}" if seeds else ""
+            lines.append(f"`{study}.json`: {devices(study)}; {time}{seeded}.")
+    return "\n\n" + "\n".join(lines) if lines else ""
