@@ -29,7 +29,7 @@ def setup(*studies: str) -> str:
         if (found := results(study))["scores"]:
             seeds = sorted({score["seed"] for score in found["scores"] if "seed" in score})
             seconds = found["setup"]["seconds"]
-            time = f"{seconds / 60:.0f} minutes" if seconds else "time not recorded"
+            time = f"{seconds / 60:.0f} min" if seconds else "time not recorded"
             seeded = f"; seeds {', '.join(map(str, seeds))}" if seeds else ""
             lines.append(f"`{study}.json`: {devices(study)}; {time}{seeded}.")
     return "\n\n" + "\n".join(lines) if lines else ""

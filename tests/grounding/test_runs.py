@@ -15,8 +15,10 @@ from stance_jax.grounding.model import GroundedModel
 from stance_jax.runtime import checkpoint
 from stance_jax.runtime.records import Post
 from stance_jax.runtime.runs import locate
+from stance_jax.studies.pujari import grounding
 from stance_jax.studies.pujari.grounding_baselines import lead
 from stance_jax.studies.runner import run_study
+from stance_jax.studies.study import Study
 from tests.helpers import assert_refused, logged, make_tiny, read_csv, write_csv
 
 SIDES = ("love", "ban")
@@ -317,6 +319,14 @@ def test_the_study_on_the_sample(roberta, llm, tmp_path):
     assert all(
         row["wikipedia"] != row["majority"] for row in read_csv(tmp_path / "disagreements.csv")
     )
+
+
+def test_the_report_names_the_encoder_that_combined_has_of_its_own(tmp_path):
+    study = Study(stance_jax.get_config("grounding"), tmp_path, DataStore(str(tmp_path), ""), [])
+    assert "MiniLM" not in grounding._encoders(study, [{"system": "none"}])
+    assert grounding._encoders(study, [{"system": "combined"}]).endswith("L6-v2 for combined")
+    study.config.model.encoder = "mine"
+    assert grounding._encoders(study, [{"system": "combined"}]) == "mine"
 
 
 @pytest.mark.parametrize("family", ["dcf", "cross_encoder"])

@@ -143,6 +143,12 @@ def _entity_views(study: Study) -> str:
     return "\n\n".join(parts) or "No event has enough rows from two parties."
 
 
+def _encoders(study: Study, scores: markdown.Scores) -> str:
+    usual, own = study.config.model.encoder, study.recipe("grounding_combined", {}).model.encoder
+    differs = own != usual and "combined" in markdown.distinct(scores, "system")
+    return f"{usual}, but {own} for combined" if differs else usual
+
+
 def run(study: Study) -> Outcome:
     pair = split_names(study.config.study.compare)
     if len(pair) != 2:
@@ -164,7 +170,7 @@ def run(study: Study) -> Outcome:
     leads = _leads(tasks, found)
     sections = [
         "# Social context grounding\n\nCells are means over seeds, ± their standard deviation. "
-        f"The encoder is {study.config.model.encoder}. The paper's figures are macro-F1.",
+        f"The encoder is {_encoders(study, scores)}. The paper's figures are macro-F1.",
         *(_task_section(task, scores) for task in tasks.values()),
         f"## The lead over the {_TO_BEAT}\n\nMeans over seeds, with 95% paired intervals.",
         markdown.table(
