@@ -82,7 +82,7 @@ def test_the_main_language_is_that_of_most_texts():
 @pytest.mark.real_weights
 def test_an_english_model_warns_of_another_language(cli, tmp_path):
     table = write_csv(tmp_path / "a.csv", [{"text": SPANISH[0]}])
-    model = "cross-encoder/nli-MiniLM2-L6-H768"
+    model = "cross-encoder/nli-MiniLM2-L6-H768@b95119ce93d3e065de6214e38cd4a97b0f2f2c6d"
     result = cli("predict", input=table, output=tmp_path / "b.csv", model=model, target="bicis")
     assert "--model=stance-multilingual" in result.err
 

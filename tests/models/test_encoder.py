@@ -44,10 +44,12 @@ def hidden_states(model, texts, targets, max_length):
 
 
 def assert_matches_pytorch(name, model, texts, targets, max_length, tolerance):
-    inputs = transformers.AutoTokenizer.from_pretrained(name)(
+    repository, _, commit = str(name).partition("@")
+    revision = commit or "main"
+    inputs = transformers.AutoTokenizer.from_pretrained(repository, revision=revision)(
         texts, targets, padding=True, truncation=True, max_length=max_length, return_tensors="pt"
     )
-    theirs = transformers.AutoModel.from_pretrained(name, dtype="float32")
+    theirs = transformers.AutoModel.from_pretrained(repository, revision=revision, dtype="float32")
     with torch.no_grad():
         reference = theirs(**inputs).last_hidden_state
     ours = hidden_states(model, texts, targets, max_length)
@@ -106,7 +108,13 @@ def test_a_control_token_in_a_text_stays_text(tmp_path):
 
 
 @pytest.mark.real_weights
-@pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "google-bert/bert-base-uncased"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7b",
+        "google-bert/bert-base-uncased@86b5e0934494bd15c9632b12f734a8a67f723594",
+    ],
+)
 def test_real_hidden_states_match_pytorch(name):
     model = open_model(name)
     assert_matches_pytorch(name, model, TEXTS, TARGETS, 512, 2e-4)

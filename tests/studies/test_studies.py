@@ -1,6 +1,7 @@
 """Every study, end to end on a tiny model and the sample."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,7 @@ from stance_jax.data.store import DataStore
 from stance_jax.studies import latex, markdown, study
 from stance_jax.studies.hardalov import baselines, dataset_statistics
 from stance_jax.training import step
-from tests.helpers import assert_refused, logged, tiny_flags
+from tests.helpers import assert_refused, logged, python, tiny_flags
 
 SAMPLES = ["sample_posts", "sample_debates", "sample_news"]
 
@@ -68,6 +69,19 @@ def test_in_domain_trains_each_system_and_compiles_once_for_all_seeds(
     run_study("in_domain", {"study.seeds": "0,1,2", "study.systems": "mole"})
     assert trained == [1, 2]
     assert step.whole_step._cache_size() == compiled
+
+
+def test_one_run_is_scored_on_a_dataset_that_it_left_out(run_study, tmp_path):
+    run_study("in_domain", {"study.systems": "mole", "data.datasets": "sample_posts,sample_news"})
+    command = ("-m", "benchmarks.held_out", f"--study={tmp_path / 'in_domain'}")
+    command += (f"--output={tmp_path / 'results.json'}", "--limit=20")
+    checkout = Path(__file__).parents[2]
+
+    result = python(*command, "--datasets=sample_debates", cwd=checkout)
+    assert result.returncode == 0, result.stderr
+    assert cells(tmp_path) == [("mole", "sample_debates", 0)] * 3
+    assert {score["mapping"] for score in results(tmp_path)["scores"]} == {"hard", "weak", "soft"}
+    assert "was trained on" in python(*command, "--datasets=sample_news", cwd=checkout).stderr
 
 
 def test_the_held_out_dataset_is_read_only_to_score_a_finished_model(
