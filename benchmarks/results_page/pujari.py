@@ -18,7 +18,7 @@ def headlines() -> list[list[str]]:
             markdown.papers(f"grounding/{encoder}/{family}", [task]),
             ours("grounding", system=family, task=task),
             ours("combined", system="combined", task=task),
-            devices("grounding"),
+            devices("grounding", "combined"),
         ]
         for task, (encoder, family) in _PAPERS_BEST.items()
     ]

@@ -24,7 +24,7 @@ def headlines() -> list[list[str]]:
             markdown.papers(_NLI, _PAIRED),
             ours("few_shot", _PAIRED, system=_NLI),
             ours("kept_head", _PAIRED, system=_NLI),
-            devices("kept_head"),
+            devices("few_shot", "kept_head"),
         ],
         [
             "the same on our sound pairs; our model has seen two of the three datasets",

@@ -8,6 +8,14 @@ from stance_jax.runtime import files
 from stance_jax.studies import markdown
 
 PAGE = Path(__file__).parents[2] / "docs" / "results.md"
+# JAX calls every processor "cpu", so a results file cannot say which it was.
+_PROCESSORS = {
+    "AMD EPYC": (
+        *("baselines", "combined", "combined_by_event", "grounding", "kept_head"),
+        *("kept_head_sound", "open_target", "transfer_small", "universal_trials"),
+    ),
+    "Intel Xeon with AMX": ("few_shot", "reduced", "same_side"),
+}
 
 
 def results(study: str) -> dict[str, Any]:
@@ -19,8 +27,11 @@ def ours(study: str, datasets: Collection[str] = (), **wanted: Any) -> str:
     return markdown.measured(results(study)["scores"], datasets, **wanted)
 
 
-def devices(study: str) -> str:
-    return results(study).get("setup", {}).get("devices", "-")
+def devices(*studies: str) -> str:
+    named = {study: processor for processor, ran in _PROCESSORS.items() for study in ran}
+    setups = {study: results(study).get("setup") for study in studies}
+    found = (named.get(study, setup["devices"]) for study, setup in setups.items() if setup)
+    return "; ".join(dict.fromkeys(found)) or "-"
 
 
 def setup(*studies: str) -> str:
