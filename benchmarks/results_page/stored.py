@@ -12,9 +12,9 @@ PAGE = Path(__file__).parents[2] / "docs" / "results.md"
 _PROCESSORS = {
     "AMD EPYC": (
         *("baselines", "combined", "combined_by_event", "grounding", "kept_head"),
-        *("kept_head_sound", "open_target", "transfer_small", "universal_trials"),
+        *("kept_head_sound", "transfer_small", "universal_trials"),
     ),
-    "Intel Xeon with AMX": ("few_shot", "reduced", "same_side"),
+    "Intel Xeon with AMX": ("few_shot", "open_target", "reduced", "same_side"),
 }
 
 
