@@ -17,7 +17,7 @@ def test_the_committed_results_hold_no_running_text():
             return [text for item in value for text in strings(item)]
         return [value] if isinstance(value, str) else []
 
-    paths = list(results_page.PAGE.with_suffix("").glob("*.json"))
+    paths = list(results_page.PAGE.with_suffix("").rglob("*.json"))
     assert paths
     for path in paths:
         assert max(len(text.split()) for text in strings(json.loads(path.read_text()))) <= 6

@@ -70,8 +70,13 @@ def _held_out() -> str:
 
 def adversary() -> str:
     rows = [
-        [one["system"], *(f"{x:.2f}" for x in (*one["losses"], one["probe"], one["dev_macro_f1"]))]
-        for one in results("adversary")["scores"]
+        [
+            f"{mix}: {one['system']}",
+            *(f"{loss:.2f}" for loss in (one["chance"], *one["losses"])),
+            *(f"{one[key]:.1f}" for key in ("probe", "dev_macro_f1")),
+        ]
+        for mix, study in {"2 datasets": "adversary", "13 datasets": "adversary_mix"}.items()
+        for one in results(study)["scores"]
     ]
-    header = ["adversary", "loss, first third", "second", "last", "probe, % right", "dev macro-F1"]
-    return markdown.table(header, rows)
+    losses = ("loss by chance", "in the first third", "the second", "the last")
+    return markdown.table(["adversary", *losses, "probe, % right", "dev macro-F1"], rows)

@@ -14,13 +14,22 @@ _PROCESSORS = {
         *("baselines", "combined", "combined_by_event", "grounding", "kept_head"),
         *("kept_head_sound", "transfer_small", "universal_trials"),
     ),
-    "Intel Xeon with AMX": ("few_shot", "open_target", "reduced", "same_side"),
+    "Intel Xeon with AMX": ("open_target",),
+    "Intel Xeon": ("few_shot", "grounding_base", "same_side"),
 }
 
 
 def results(study: str) -> dict[str, Any]:
-    path = PAGE.with_suffix("") / f"{study}.json"
-    return files.read_json(path) if path.exists() else {"scores": []}
+    """A study's file, or the files of its parts from a folder of its name."""
+    folder = PAGE.with_suffix("")
+    paths = [*folder.glob(f"{study}.json"), *sorted(folder.glob(f"{study}/*.json"))]
+    parts = [files.read_json(path) for path in paths]
+    if len(parts) < 2:
+        return parts[0] if parts else {"scores": []}
+    seconds = sum(part["setup"]["seconds"] for part in parts)
+    return {
+        key: [row for part in parts for row in part.get(key, [])] for key in ("scores", "curves")
+    } | {"setup": parts[0]["setup"] | {"seconds": seconds}}
 
 
 def ours(study: str, datasets: Collection[str] = (), **wanted: Any) -> str:
@@ -42,5 +51,5 @@ def setup(*studies: str) -> str:
             seconds = found["setup"]["seconds"]
             time = f"{seconds / 60:.0f} min" if seconds else "time not recorded"
             seeded = f"; seeds {', '.join(map(str, seeds))}" if seeds else ""
-            lines.append(f"`{study}.json`: {devices(study)}; {time}{seeded}.")
+            lines.append(f"`{study}`: {devices(study)}; {time}{seeded}.")
     return "\n\n" + "\n".join(lines) if lines else ""
