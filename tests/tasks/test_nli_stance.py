@@ -10,7 +10,7 @@ import pytest
 import stance_jax
 from benchmarks.models import __main__ as benchmark
 from benchmarks.models import results
-from stance_jax import Dataset, Example, LabelSet, StanceError
+from stance_jax import Dataset, Example, LabelSet, StanceError, config
 from stance_jax.data import people
 from stance_jax.data.mix import Mix
 from stance_jax.runtime import runs
@@ -20,6 +20,11 @@ from tests.helpers import as_matrix, logged, make_tiny, read_csv
 LABELS = ["favor", "against", "none"]
 TEXTS = [row["text"] for row in tiny.sample_rows()[:6]]
 HYPOTHESIS = "The author supports {target}."
+OTHER_RECIPES = [
+    name
+    for name in config.names()
+    if name != "stance_base" and config.get_config(name).task.name == "nli_stance"
+]
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +72,7 @@ def test_with_no_adapter_a_run_is_its_start_asked_in_its_own_words(start, run):
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["stance_large", "stance_multilingual"])
+@pytest.mark.parametrize("name", OTHER_RECIPES)
 def test_the_other_recipes_train_and_restore(start, name, tmp_path):
     stance_jax.train(recipe(start, name, **{"train.steps": 2}), tmp_path)
     np.testing.assert_allclose(probabilities(tmp_path).sum(1), 1, atol=1e-5)

@@ -19,7 +19,8 @@ RECIPES = [
     name for name in config.names() if config.get_config(name).keys() == config.defaults().keys()
 ]
 RECIPES.remove("par")  # It and those with a context are trained in tests/grounding.
-RECIPES = [name for name in RECIPES if not name.startswith("stance_")]  # In test_nli_stance.py.
+# These choose on a dev mix of their own, and are trained in test_nli_stance.py.
+RECIPES = [name for name in RECIPES if config.get_config(name).task.name != "nli_stance"]
 
 
 def probabilities(run):
