@@ -11,11 +11,10 @@ PAGE = Path(__file__).parents[2] / "docs" / "results.md"
 # JAX calls every processor "cpu", so a results file cannot say which it was.
 _PROCESSORS = {
     "AMD EPYC": (
-        *("baselines", "combined", "combined_by_event", "grounding", "kept_head"),
-        *("kept_head_sound", "transfer_small", "universal_trials"),
+        *("baselines", "combined", "combined_by_event", "few_shot", "grounding", "grounding_base"),
+        *("kept_head", "kept_head_sound", "same_side", "transfer_small", "universal_trials"),
     ),
     "Intel Xeon with AMX": ("open_target",),
-    "Intel Xeon": ("few_shot", "grounding_base", "same_side"),
 }
 
 
