@@ -5,6 +5,7 @@ from stance_jax.studies import markdown
 from stance_jax.studies.pujari.grounding_baselines import lead_in_words
 
 _TASKS, _ENCODERS = ("target_entity", "sentiment"), ("RoBERTa-base", "BERT-large")
+_OURS = {"RoBERTa-base": "grounding_base", "MiniLM": "grounding"}
 _LOOK_UPS = ("entity look-up", "entity and party look-up")
 _SPLITS = {"published": "combined", "by event": "combined_by_event"}
 _PAPERS_BEST = {"target_entity": ("RoBERTa-base", "dcf_frozen"), "sentiment": ("BERT-large", "dcf")}
@@ -16,9 +17,9 @@ def headlines() -> list[list[str]]:
             f"[Pujari et al.](#social-context-grounding-pujari-et-al-2024): {task}, `{family}`; "
             "ours is a subset",
             markdown.papers(f"grounding/{encoder}/{family}", [task]),
-            ours("grounding", system=family, task=task),
+            ours("grounding_base", system=family, task=task),
             ours("combined", system="combined", task=task),
-            devices("grounding", "combined"),
+            devices("grounding_base", "combined"),
         ]
         for task, (encoder, family) in _PAPERS_BEST.items()
     ]
@@ -27,15 +28,15 @@ def headlines() -> list[list[str]]:
 def families() -> str:
     def cells(system: str, task: str) -> list[str]:
         theirs = (markdown.papers(f"grounding/{e}/{system}", [task]) for e in _ENCODERS)
-        return [*theirs, ours("grounding", system=system, task=task)]
+        return [*theirs, *(ours(study, system=system, task=task) for study in _OURS.values())]
 
-    rows = [
-        [system, *(cell for task in _TASKS for cell in cells(system, task))]
-        for system in markdown.distinct(results("grounding")["scores"], "system")
-    ]
-    whose = (*(f"the paper's {encoder}" for encoder in _ENCODERS), "our subset")
-    header = ["system", *(f"{task}, {who}" for task in _TASKS for who in whose)]
-    return markdown.table(header, rows) + setup("grounding")
+    header = [*(f"the paper's {name}" for name in _ENCODERS), *(f"our {name}" for name in _OURS)]
+    systems = markdown.distinct(results("grounding")["scores"], "system")
+    tables = (
+        markdown.table([task, *header], [[system, *cells(system, task)] for system in systems])
+        for task in _TASKS
+    )
+    return "\n\n".join(tables) + setup(*_OURS.values())
 
 
 def combined() -> str:
