@@ -21,6 +21,7 @@ from stance_jax.runtime.records import SPLITS, Example, label_key, well_formed
 from stance_jax.tables import NO_FLAGS, Table, spelling
 
 _COLUMNS = ("text", "target", "label")
+_FEW_ROWS = 3
 _SPLIT_NAMES = {name: name for name in SPLITS} | dict.fromkeys(
     ("val", "valid", "validation"), "dev"
 )
@@ -76,6 +77,12 @@ def _read(path: Path, signature: str | None, named: tuple[str, ...]) -> Splits:
         raise StanceError(
             f"{path} has no usable labels: it needs two or more different ones in its column "
             "'label', in rows that have a text."
+        )
+    uses = Counter(names[example.label] for _, example in rows)
+    if rare := [f"{label!r} ({count})" for label, count in uses.items() if count < _FEW_ROWS]:
+        log.warning(
+            f"Labels of {path} with very few rows: {', '.join(rare)}. Each counts as a class of "
+            "its own, so mend or empty any that is a slip."
         )
     splits: Splits = {}
     for split, example in rows:

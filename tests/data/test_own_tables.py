@@ -150,3 +150,10 @@ def test_a_study_takes_a_table_beside_a_dataset(roberta, cli, tmp_path, study, c
         s["dataset"] for s in json.loads((tmp_path / "study/results.json").read_text())["scores"]
     }
     assert "town" in (tmp_path / "study" / "tables.tex").read_text()
+
+
+def test_a_stray_label_is_named(tmp_path, capsys):
+    splits_of(write_csv(tmp_path / "clean.csv", ROWS))
+    assert "very few rows" not in capsys.readouterr().err
+    splits_of(write_csv(tmp_path / "stray.csv", [*ROWS, ROWS[0] | {"label": "favr"}]))
+    assert "very few rows: 'favr' (1)." in capsys.readouterr().err
