@@ -6,6 +6,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from stance_jax.config import get_config
 from stance_jax.data.catalog import Choice
 from stance_jax.data.spec import PUBLISHED
 from stance_jax.runtime import keys
@@ -120,6 +121,8 @@ def conditions(config: ConfigDict, datasets: Sequence[Choice]) -> str:
     for key, value in overrides(config).items():
         if not keys.is_operational(key) and key not in ("data.datasets", "seed"):
             is_its_own = key in split_names(config.study.get("fixed", ""))
+            if key == "model.encoder":  # A revision of the paper's model is still that model.
+                is_its_own |= value.partition("@")[0] == get_config(config.study.name)[key]
             differs = "" if is_its_own else ", which is not the paper's setting"
             notes.append(f"`{key}` is `{value}` throughout{differs}.")
     return "## Conditions\n\n" + "\n".join(f"- {note}" for note in notes)

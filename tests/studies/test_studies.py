@@ -229,3 +229,10 @@ def test_latex_tables_keep_any_name_as_text():
     assert r"dataset & 50\% \& up \\" in written
     assert r"a\_b\textbar{}\textbackslash{}input\{x\} & 1.00 $\pm$ 0.50 \\" in written
     assert r"\textbf{mean} & - \\" in written
+
+
+@pytest.mark.parametrize(("encoder", "differs"), [("roberta-base", False), ("roberta-large", True)])
+def test_a_revision_of_the_papers_encoder_is_no_departure(encoder, differs):
+    settings = config.get_config("in_domain")
+    settings.model.encoder = f"FacebookAI/{encoder}@main"
+    assert ("not the paper's setting" in markdown.conditions(settings, [])) == differs
