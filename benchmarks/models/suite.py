@@ -22,6 +22,8 @@ _RIVALS = (
     ("Bernie Sanders", "Ted Cruz"),
     ("Barack Obama", "Mitt Romney"),
 )
+# With mtsd's own spelling of one.
+PEOPLE = {*people.WELL_KNOWN, "Hilary Clinton", *(name for pair in _RIVALS for name in pair)}
 
 
 @dataclass(frozen=True)

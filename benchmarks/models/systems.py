@@ -7,6 +7,7 @@
 | `RUN*0.7+1` | the same, with 1 added to the logit of `none` |
 | `start:MODEL` | the NLI model under that adapter, with the same hypothesis |
 | `pipeline:MODEL` | the rule of transformers' zero-shot pipeline: a pass a label |
+| `hidden:MODEL` | with `--hide_names` for each target that is a person |
 | `fit:MODEL` | after `fit`, with its defaults, on 200 other rows of each set |
 """
 
@@ -21,8 +22,9 @@ import numpy as np
 import scipy.special
 
 import stance_jax
-from benchmarks.models.suite import AGAINST, ENGLISH, FAVOR, NONE, Suite
+from benchmarks.models.suite import AGAINST, ENGLISH, FAVOR, NONE, PEOPLE, Suite
 from stance_jax import tables
+from stance_jax.inference.hidden_names import hidden
 from stance_jax.loading import open_model
 from stance_jax.model import Model
 from stance_jax.runtime import runs
@@ -77,6 +79,10 @@ def _fitted(start: str, suite: Suite, name: str, precision: str | None) -> np.nd
         )
 
 
+def _without_name(row: Example) -> Example:
+    return Example(*hidden(row.text, row.target), row.label) if row.target in PEOPLE else row
+
+
 def log_probs(system: str, suite: Suite, name: str, precision: str | None) -> np.ndarray:
     kind, _, model = system.rpartition(":")
     rows, labels = suite.rows(name), suite.labels(name)
@@ -87,6 +93,8 @@ def log_probs(system: str, suite: Suite, name: str, precision: str | None) -> np
         scores = _predicted(start, rows, labels, hypothesis=hypothesis)
     elif kind == "pipeline":
         scores = _as_pipeline(opened(model, precision), rows, labels)
+    elif kind == "hidden":
+        scores = _predicted(opened(model, precision), list(map(_without_name, rows)), labels)
     elif kind == "fit":
         scores = _fitted(model, suite, name, precision)
     else:

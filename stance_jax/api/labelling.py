@@ -44,6 +44,7 @@ def predict(
     targets: Names | None = None,
     pair_column: str | None = None,
     parent_column: str | None = None,
+    hide_names: Names | None = None,
     labels: Names | None = None,
     dataset: str | None = None,
     label_map: Pairs | None = None,
@@ -80,7 +81,9 @@ def predict(
     if in_windows := long == "windows":
         _refuse("does not go with --long=windows", pair_column=pair_column)
     if pair_column:
-        _refuse("does not go with --pair_column", parent_column=parent_column)
+        _refuse(
+            "does not go with --pair_column", parent_column=parent_column, hide_names=hide_names
+        )
     columns = Columns(text_column, target_column, target, pair_column, parent_column)
     part, noted_in = arguments.share(share), files.on_disk(record) if record else None
     if noted_in and noted_in.suffix != ".json":
@@ -107,6 +110,7 @@ def predict(
     }
     of_encoders = {"dataset": dataset, "hypothesis": hypothesis, "pair_column": pair_column}
     of_stance: dict[str, Any] = {"max_length": max_length, "long": long, "precision": precision}
+    of_stance["hide_names"] = hide_names
     if llm_url or llm_model:
         from stance_jax.inference import llm_job
 
@@ -156,8 +160,9 @@ def predict(
         loaded = open_model(run or model, max_length or 0, task, True, precision)
         log.info(f"Model: {loaded.in_words}.")
         readout = loaded.readout(request, dataset or "")
+        people = split_names(hide_names or "")
         labeller = table_job.labeller(
-            loaded, readout, table, columns, out_of_fold, precision, in_windows
+            loaded, readout, table, columns, out_of_fold, precision, in_windows, people
         )
     return table_job.run(labeller, table, path, part, noted_in)
 

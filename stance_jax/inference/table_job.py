@@ -12,7 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from stance_jax import tables
-from stance_jax.inference import journal, language
+from stance_jax.inference import hidden_names, journal, language
 from stance_jax.labels.readout import Readout
 from stance_jax.model import FLAGS, SPAN, Model, passage_of
 from stance_jax.runtime import cache, files, provenance
@@ -182,6 +182,7 @@ def labeller(
     out_of_fold: bool,
     precision: str | None,
     in_windows: bool,
+    names_to_hide: Sequence[str],
 ) -> Labeller:
     columns = columns.or_as_fitted(table, model.fitted.target_column, model.fitted.target)
     read = columns.reader(table)
@@ -190,6 +191,10 @@ def labeller(
 
     if columns.parent and model.fitted.learnt_texts:
         raise StanceError("That run has learnt from posts alone. Leave out --parent_column.")
+    if names_to_hide:
+        if model.fitted.learnt_texts:
+            raise StanceError("That run has learnt from posts with names. Leave out --hide_names.")
+        read = hidden_names.reader(read, table, names_to_hide)
 
     log.info(readout.explanation)
     language.warn_unless_read(model.task.tokenizer, (read(row)[0] for row in table.rows()))
@@ -198,6 +203,8 @@ def labeller(
     settings = [identity, repr(readout), model.task.max_length, out_of_fold]
     if precision:  # As it was asked for, so that hosts for which `auto` differs can share a job.
         settings.append(precision)
+    if names_to_hide:
+        settings.append(sorted(names_to_hide))
     return Labeller(
         labels=readout.labels,
         flags=FLAGS + SPAN * in_windows,
@@ -220,6 +227,7 @@ def labeller(
             "max_length": model.task.max_length,
             "in_windows": in_windows,
             "with_parent": bool(columns.parent),
+            "hidden_names": list(names_to_hide),
             "texts_learnt": len(model.fitted.learnt_texts),
             "out_of_fold": out_of_fold,
         },

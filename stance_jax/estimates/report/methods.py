@@ -58,6 +58,11 @@ def _labelling(found: Findings) -> Iterator[str]:
         )
     if model.get("with_parent"):
         yield "A reply was read together with the post that it answers."
+    if hidden := model.get("hidden_names"):
+        yield (
+            f"Where a text named its target ({', '.join(hidden)}), the model read both with a "
+            "placeholder for that name."
+        )
     if learnt := model.get("texts_learnt"):
         how = "cross-validated predictions" if model["out_of_fold"] else "ordinary predictions"
         yield f"It had been fitted to {learnt:,} labelled texts, whose rows got {how}."
