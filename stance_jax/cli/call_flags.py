@@ -1,6 +1,7 @@
 """A command's flags, which are the parameters of its Python call."""
 
 import inspect
+import itertools
 import typing
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import Any
 
 from absl import flags
 
+from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
 
 _DEFINE: dict[type, Any] = {
@@ -90,6 +92,15 @@ def given(values: flags.FlagValues, call: Callable) -> dict[str, Any]:
     """The flags that were typed, as the call's keywords."""
     names = inspect.signature(call).parameters
     return {name: values[name].value for name in names if name in values and values[name].present}
+
+
+def refuse_missing_values(values: flags.FlagValues, arguments: Sequence[str]) -> None:
+    """absl would take the next flag for the value."""
+    for one, following in itertools.pairwise(arguments):
+        name, next_name = one.lstrip("-"), following.lstrip("-").partition("=")[0]
+        needs_value = one.startswith("-") and name in values and not values[name].boolean
+        if needs_value and following.startswith("--") and next_name in values:
+            raise StanceError(f"{one} needs a value. Write it as {one}=VALUE.")
 
 
 def warn_of_repeats(values: flags.FlagValues, arguments: Sequence[str]) -> None:

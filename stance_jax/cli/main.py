@@ -79,10 +79,13 @@ def _run(arguments: Sequence[str]) -> None:
         listing = "\n".join(text.strip().partition("\n")[2] for text in described)
         print(f"usage: stance-jax {name} [flags]\n\n{command.__doc__}\n\n{listing}")
         return
+    call_flags.refuse_missing_values(values, rest)
     try:
         stray = values([name, *rest])[1:]
     except flags.Error as error:
-        raise StanceError(f"{str(error).rstrip('.')}. See `stance-jax {name} --help`.") from None
+        fault = str(error).rstrip(".").replace(" ?", "?")
+        end = "" if fault.endswith("?") else "."
+        raise StanceError(f"{fault}{end} See `stance-jax {name} --help`.") from None
     if stray:
         raise StanceError(
             f"Unexpected argument {stray[0]!r}. Write flags as --name=value, and quote a value "

@@ -50,6 +50,8 @@ def test_mistyped_commands_get_a_message(cli):
     assert_refused(cli("trian"), "Did you mean 'train'")
     assert_refused(cli("prepare"), "--datasets is required")
     assert_refused(cli("prepare", "--datasets=arc,", "fnc1"), "Unexpected argument 'fnc1'")
+    assert_refused(cli("prepare", "--data_dir", "--datasets=arc"), "--data_dir needs a value")
+    assert_refused(cli("prepare", "--dataset=arc"), "Did you mean: datasets? See")
     assert all(command in cli().out for command in main.COMMANDS)
 
 
