@@ -155,6 +155,12 @@ def test_exported_heads_give_the_same_outputs_in_transformers(two_dataset_run, c
     assert_refused(cli("export", model=two_dataset_run, output=tmp_path / "out"), "exists already")
 
 
+def test_whoever_may_read_an_exports_config_may_read_its_weights(mole_run, cli, tmp_path):
+    assert cli("export", f"--model={mole_run}", f"--output={tmp_path / 'out'}").status == 0
+    weights = next(tmp_path.rglob("model.safetensors"))
+    assert weights.stat().st_mode == weights.with_name("config.json").stat().st_mode
+
+
 def test_moles_exported_encoder_gives_the_same_states_in_transformers(mole_run, cli, tmp_path):
     assert "encoder alone" in cli("export", model=mole_run, output=tmp_path).err
     inputs = transformers.AutoTokenizer.from_pretrained(tmp_path)(TEXTS[:1], return_tensors="pt")

@@ -1,5 +1,6 @@
 """Writes our weights in the form that transformers loads."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -33,3 +34,5 @@ def save(
         )
     files.write_json(folder / "config.json", settings)
     safetensors.numpy.save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
+    # safetensors writes a file that its owner alone may read.
+    shutil.copymode(folder / "config.json", folder / "model.safetensors")
