@@ -203,9 +203,7 @@ class Job:
             coder_sheets.write_sheet(
                 path, columns, rows, Codebook(labels, record.get("codebook", ""))
             )
-            log.info(
-                f"Wrote {path}, with {len(rows)} disputes. Fill in its `label` to settle them."
-            )
+            log.info(f"Disputes: {len(rows)}. To settle them, fill in the `label` of {path}.")
 
     def _warn(self, result: Mapping[str, Any], labelled: set[int]) -> None:
         if count := result["open_disputes"]:
