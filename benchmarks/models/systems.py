@@ -80,7 +80,9 @@ def _fitted(start: str, suite: Suite, name: str, precision: str | None) -> np.nd
 
 
 def _without_name(row: Example) -> Example:
-    return Example(*hidden(row.text, row.target), row.label) if row.target in PEOPLE else row
+    if row.target not in PEOPLE:
+        return row
+    return Example(*hidden(row.text, row.target, row.target), row.label)
 
 
 def log_probs(system: str, suite: Suite, name: str, precision: str | None) -> np.ndarray:

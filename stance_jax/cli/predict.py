@@ -4,7 +4,7 @@ PURPOSES = {
     "labels": "With commas between. By default the run's, or favor,against,none.",
     "targets": "Several targets, with commas between. The output has a row a post and target.",
     "parent_column": "The post that each one replies to, which the model then reads too.",
-    "hide_names": "Targets that are people, with commas between. The model reads a placeholder.",
+    "hide_names": "People whom targets name, with commas between. The model reads a placeholder.",
     "record": "A JSON file to note the model and settings in, for `report` on another computer.",
     "codebook": "For an LLM: a text file with your instructions.",
     "examples": "For an LLM: a table of labelled examples, with text, target and label.",

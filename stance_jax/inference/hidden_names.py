@@ -7,11 +7,9 @@ from collections.abc import Callable, Sequence
 
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key
 from stance_jax.tables import Row, Table
 
 _FIRST, _LAST = "Alex", "Doe"
-PLACEHOLDER_NAME = f"{_FIRST} {_LAST}"
 _TAG = re.compile(r"([#@]\w+)")
 _LETTER = r"[^\W\d_]"
 _SHORTEST_IN_A_TAG = 4  # Ted is also in #wanted.
@@ -35,37 +33,56 @@ def _mentions(name: str, in_tag: bool) -> re.Pattern[str]:
 
 def _replacement(found: re.Match[str]) -> str:
     typed = found[0]
-    whole = PLACEHOLDER_NAME if " " in typed else _FIRST + _LAST
+    whole = f"{_FIRST} {_LAST}" if " " in typed else _FIRST + _LAST
     name = {"first": _FIRST, "last": _LAST, "whole": whole}[str(found.lastgroup)]
     return name.lower() if typed.islower() else name.upper() if typed.isupper() else name
 
 
-def hidden(text: str, name: str) -> tuple[str, str]:
-    """The text and its target. A text without the name keeps it: nothing else says who is meant."""
+def _without(text: str, name: str) -> str:
     parts = enumerate(_TAG.split(text))
-    changed = "".join(_mentions(name, i % 2 == 1).sub(_replacement, part) for i, part in parts)
-    return (text, name) if changed == text else (changed, PLACEHOLDER_NAME)
+    return "".join(_mentions(name, i % 2 == 1).sub(_replacement, part) for i, part in parts)
+
+
+def _is_in(name: str, target: str) -> bool:
+    """All of it, since Bill Clinton is not Hillary."""
+    found = _mentions(name, False).finditer(target)
+    return any(one.lastgroup == "whole" or len(name.split()) == 1 for one in found)
+
+
+def hidden(text: str, target: str, name: str) -> tuple[str, str]:
+    """A text without the name keeps it in its target: nothing else says who is meant."""
+    changed = _without(text, name)
+    return (text, target) if changed == text else (changed, _without(target, name))
+
+
+def _in_words(name: str) -> str:
+    first, *rest = name.split()
+    parts = f"{first!r} as {_FIRST!r} and {rest[-1]!r}" if rest else repr(first)
+    return f"{parts} as {_LAST!r}"
 
 
 def reader(read: Reader, table: Table, names: Sequence[str]) -> Reader:
-    """Hides the target of each row that is about one of these people, and says how often it can."""
-    listed = {label_key(name): name for name in names}
+    """Hides the person whom a row's target names, and says how often it can."""
+
+    @functools.lru_cache(maxsize=4096)
+    def person_of(target: str) -> str | None:
+        return max((name for name in names if _is_in(name, target)), key=len, default=None)
 
     def read_hidden(row: Row) -> tuple[str, str]:
         text, target = read(row)
-        return hidden(text, target) if label_key(target) in listed else (text, target)
+        return hidden(text, target, name) if (name := person_of(target)) else (text, target)
 
     counts = Counter(
-        (key, read_hidden(row)[1] == PLACEHOLDER_NAME)
-        for row in table.rows()
-        if (key := label_key(read(row)[1])) in listed
+        (person_of(read(row)[1]), read_hidden(row) != read(row)) for row in table.rows()
     )
-    for key, name in listed.items():
-        if not (rows := counts[key, True] + counts[key, False]):
+    for name in names:
+        if not (rows := counts[name, True] + counts[name, False]):
             raise StanceError(
-                f"--hide_names has {name!r}, which is no row's target. Spell it as the target is."
+                f"--hide_names has {name!r}, which is in no row's target. Give the person's name "
+                "alone, spelt as in the target."
             )
         log.info(
-            f"{name} is hidden in the rows that have that name: {counts[key, True]} of {rows}."
+            f"The model reads {_in_words(name)}. Rows about {name} that have the name: "
+            f"{counts[name, True]} of {rows}."
         )
     return read_hidden

@@ -36,11 +36,11 @@ def posts():
     ],
 )
 def test_a_name_goes_from_words_and_tags_but_not_from_other_words(name, text, expected):
-    assert hidden(text, name) == (expected, "Alex Doe")
+    assert hidden(text, name, name) == (expected, "Alex Doe" if " " in name else "Doe")
 
 
 def test_a_text_that_does_not_name_its_target_keeps_that_target():
-    assert hidden("Build the wall", "Donald Trump") == ("Build the wall", "Donald Trump")
+    assert hidden("Build the wall", "Trump", "Trump") == ("Build the wall", "Trump")
 
 
 def test_the_same_post_about_two_people_gets_one_answer_and_keeps_its_text(nli, capsys):
@@ -50,16 +50,37 @@ def test_the_same_post_about_two_people_gets_one_answer_and_keeps_its_text(nli, 
     assert blind["p_favor"][0] == blind["p_favor"][1]
     assert blind["p_favor"][2] == pytest.approx(plain["p_favor"][2], abs=1e-6)
     assert blind[["text", "target"]].equals(posts())
-    assert (
-        "Nikki Haley is hidden in the rows that have that name: 1 of 1" in capsys.readouterr().err
+    said = (
+        "'Nikki' as 'Alex' and 'Haley' as 'Doe'. Rows about Nikki Haley that have the name: 1 of 1"
     )
+    assert said in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("names", "typed", "read_as"),
+    [
+        (
+            "Joe Biden",
+            ("Biden is a bad president", "President Joe Biden"),
+            ("Doe is a bad president", "President Alex Doe"),
+        ),
+        ("Biden", ("Biden has a plan", "Biden's plan"), ("Doe has a plan", "Doe's plan")),
+        ("Kamala Harris", ("I like Harris", "Ed Harris"), ("I like Harris", "Ed Harris")),
+    ],
+)
+def test_the_rest_of_a_target_stays_and_so_does_a_namesake(nli, names, typed, read_as):
+    def p_favor(row, **flags):
+        table = pd.DataFrame([row, ("Good", names)], columns=["text", "target"])
+        return stance_jax.predict(table, model=nli, **flags)["p_favor"][0]
+
+    assert p_favor(typed, hide_names=names) == pytest.approx(p_favor(read_as), abs=1e-7)
 
 
 def test_the_report_says_whose_name_was_hidden(nli, tmp_path):
     table = pd.concat([posts(), pd.DataFrame(tiny.sample_rows())[["text", "target"]]])
     labelled = stance_jax.predict(table, model=nli, hide_names=PEOPLE)
     path = stance_jax.report(labelled.assign(label="favor", target="all"), tmp_path / "a.html")
-    assert "named its target (Kamala Harris, Nikki Haley)" in path.read_text(encoding="utf-8")
+    assert "the same person (Kamala Harris, Nikki Haley)" in path.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

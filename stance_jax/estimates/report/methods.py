@@ -60,8 +60,8 @@ def _labelling(found: Findings) -> Iterator[str]:
         yield "A reply was read together with the post that it answers."
     if hidden := model.get("hidden_names"):
         yield (
-            f"Where a text named its target ({', '.join(hidden)}), the model read both with a "
-            "placeholder for that name."
+            f"Where a text and its target named the same person ({', '.join(hidden)}), the model "
+            "read both with a placeholder for that name."
         )
     if learnt := model.get("texts_learnt"):
         how = "cross-validated predictions" if model["out_of_fold"] else "ordinary predictions"
@@ -115,10 +115,10 @@ def _coding(found: Findings) -> Iterator[str]:
             *agreed["alpha_interval"],
         )
     if agreed.get("disputes"):
-        left = f", and {agreed['open']} were left without a label" * bool(agreed["open"])
+        left = f", with {agreed['open']} left without a label" * bool(agreed["open"])
         yield (
-            f"Of the {agreed['disputes']} rows on which they differed, "
-            f"{agreed['disputes'] - agreed['open']} were settled by majority or afterwards{left}."
+            f"They differed on {agreed['disputes']} of the rows. A majority or a later decision "
+            f"settled {agreed['disputes'] - agreed['open']}{left}."
         )
     yield "Against the gold labels, the model's macro-F1 was {:.1f} ({:.1f} to {:.1f}).".format(
         found.scores["macro_f1"], *found.scores["macro_f1_interval"]
