@@ -20,7 +20,7 @@ def headlines() -> list[list[str]]:
         [
             f"[Hardalov et al.](#a-reduced-run): MoLE {title}, {len(datasets)} datasets",
             markdown.papers(figure, datasets),
-            ours(study, datasets, system="mole", **wanted),
+            ours(study, datasets, system="mole", **wanted) + " (3% of its training)",
             "-",
             devices("reduced"),
         ]
