@@ -12,7 +12,8 @@ PAGE = Path(__file__).parents[2] / "docs" / "results.md"
 _PROCESSORS = {
     "AMD EPYC": (
         *("baselines", "combined", "combined_by_event", "few_shot", "grounding", "grounding_base"),
-        *("kept_head", "kept_head_sound", "reduced", "same_side", "transfer_small", "universal_trials"),
+        *("kept_head", "kept_head_sound", "reduced", "same_side", "transfer_small"),
+        "universal_trials",
     ),
     "Intel Xeon with AMX": ("open_target",),
 }
