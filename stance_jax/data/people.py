@@ -15,6 +15,10 @@ def _mentions(name: str) -> re.Pattern[str]:
     return re.compile("|".join(words), re.IGNORECASE | re.ASCII)
 
 
+def in_case_of(typed: str, name: str) -> str:
+    return name.lower() if typed.islower() else name.upper() if typed.isupper() else name
+
+
 def is_named(name: str, text: str) -> bool:
     return bool(_mentions(name).search(text))
 
@@ -29,8 +33,7 @@ def renamed(example: Example, other: str) -> Example:
     names = dict(zip(example.target.lower().split(), other.split(), strict=True))
 
     def replacement(found: re.Match[str]) -> str:
-        name, typed = names[found[0].lower()], found[0]
-        return name.lower() if typed.islower() else name.upper() if typed.isupper() else name
+        return in_case_of(found[0], names[found[0].lower()])
 
     text = _mentions(example.target).sub(replacement, example.text)
     return example._replace(text=text, target=other)

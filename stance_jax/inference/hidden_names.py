@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from stance_jax.data.people import in_case_of
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
 from stance_jax.tables import Row, Table
@@ -35,7 +36,7 @@ def _replacement(found: re.Match[str]) -> str:
     typed = found[0]
     whole = f"{_FIRST} {_LAST}" if " " in typed else _FIRST + _LAST
     name = {"first": _FIRST, "last": _LAST, "whole": whole}[str(found.lastgroup)]
-    return name.lower() if typed.islower() else name.upper() if typed.isupper() else name
+    return in_case_of(typed, name)
 
 
 def _without(text: str, name: str) -> str:
@@ -68,13 +69,11 @@ def reader(read: Reader, table: Table, names: Sequence[str]) -> Reader:
     def person_of(target: str) -> str | None:
         return max((name for name in names if _is_in(name, target)), key=len, default=None)
 
-    def read_hidden(row: Row) -> tuple[str, str]:
-        text, target = read(row)
+    def hide(text: str, target: str) -> tuple[str, str]:
         return hidden(text, target, name) if (name := person_of(target)) else (text, target)
 
-    counts = Counter(
-        (person_of(read(row)[1]), read_hidden(row) != read(row)) for row in table.rows()
-    )
+    pairs = map(read, table.rows())
+    counts = Counter((person_of(pair[1]), hide(*pair) != pair) for pair in pairs)
     for name in names:
         if not (rows := counts[name, True] + counts[name, False]):
             raise StanceError(
@@ -85,4 +84,4 @@ def reader(read: Reader, table: Table, names: Sequence[str]) -> Reader:
             f"The model reads {_in_words(name)}. Rows about {name} that have the name: "
             f"{counts[name, True]} of {rows}."
         )
-    return read_hidden
+    return lambda row: hide(*read(row))
