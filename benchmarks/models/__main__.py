@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from absl import app, flags
+from absl import app, flags, logging
 
 from benchmarks.models import suite, systems
 from benchmarks.models.results import Results
@@ -43,6 +43,7 @@ def release(system: str, temperature: float, folder: Path) -> None:
 
 
 def main(_: list[str]) -> None:
+    logging.set_verbosity(logging.ERROR)
     listed, names = _SYSTEMS.value, _SETS.value
     if _RELEASE.value and (_SPLIT.value != "dev" or "*" not in listed[0]):
         raise app.UsageError("A release is of RUN*SCALE, and is calibrated with --split=dev.")

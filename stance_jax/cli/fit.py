@@ -8,7 +8,7 @@ PURPOSES = {
     "label_column": "Your labels; empty where unlabelled.",
     "folds": "Folds of the cross-validation.",
     "seed": "Of the folds and the fine-tuning.",
-    "minutes": "Fine-tuning is tried if all should fit in this time.",
+    "minutes": "As many layers are fine-tuned as should fit in this time.",
     "fine_tune": "auto, always or never. Overrides --minutes.",
 }
 

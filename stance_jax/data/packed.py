@@ -25,6 +25,7 @@ class Packed(NamedTuple):
     numbers: Any = None  # [R * S] where in the batch each slot's example is
     embeds: Any = None  # [R, T, D] in place of the word table's rows for `ids`
     constants: Any = None  # The encoder's for this T, worked out once for many batches.
+    hidden: Any = None  # [R, T, D] the lowest adapted layer's input, in place of all below it
 
     @property
     def tokens(self) -> int:

@@ -30,14 +30,18 @@ class Architecture:
     settings: tuple[tuple[str, Any], ...] = ()  # The task's own keys, for a user's module.
     lora_layers: int = 0  # How many have an adapter, from the top. 0 for all.
 
+    @property
+    def adapted_layers(self) -> int:
+        layers = self.encoder.layers
+        return min(self.lora_layers or layers, layers) if self.lora_rank else 0
+
     def build(self, rngs: nnx.Rngs) -> nnx.Module:
         return self.module(self, rngs)  # type: ignore[call-arg]
 
     def build_encoder(self, rngs: nnx.Rngs) -> Encoder:
         """As a module's attribute `encoder`, it gets the pretrained weights."""
-        layers = self.encoder.layers
-        adapted = min(self.lora_layers or layers, layers)
-        ranks = (0,) * (layers - adapted) + (self.lora_rank,) * adapted
+        adapted = self.adapted_layers
+        ranks = (0,) * (self.encoder.layers - adapted) + (self.lora_rank,) * adapted
         return draws.by_name(self.encoder.encoder(self.dtype, rngs, self.remat, ranks), draws.BERT)
 
     def with_groups(self, columns: Any) -> Any:  # [..., L] -> [..., L]

@@ -2,7 +2,7 @@
 
 import collections
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -41,6 +41,11 @@ def first_token(model: Any, packed: Packed) -> jax.Array:  # [B, D]
     return model.encoder.first_tokens(packed).astype(np.float32)
 
 
+@functools.cache  # So that it is compiled once.
+def _below(layer: int) -> Callable[[Any, Packed], jax.Array]:
+    return lambda model, packed: model.encoder.below(layer, packed)
+
+
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def apply(
     head: Callable, architecture: Buildable, placement: Placement, weights: Params, *inputs: Any
@@ -69,13 +74,8 @@ class Placed(NamedTuple):
         self, head: Callable, tokens: Tokens, *constants: Any, on_progress: Progress = no_progress
     ) -> Pending[np.ndarray]:
         """`head`'s output for each example, in order. It returns with batches still queued."""
-        backend, placement = jax.default_backend(), self.placement
-        budget = _TOKENS_PER_BATCH.get(backend, _TOKENS_PER_ACCELERATOR_BATCH)
-        lead = _BATCHES_IN_FLIGHT.get(backend, _ACCELERATOR_BATCHES_IN_FLIGHT)
+        lead = _BATCHES_IN_FLIGHT.get(jax.default_backend(), _ACCELERATOR_BATCHES_IN_FLIGHT)
         order, parts = [], []
-        constants_for = functools.lru_cache(1)(
-            functools.partial(_constants, self.architecture, placement, self.weights)
-        )
         queued: collections.deque[tuple[packing.Layout, jax.Array]] = collections.deque()
 
         def collect(leave: int) -> None:
@@ -89,11 +89,35 @@ class Placed(NamedTuple):
             collect(leave=0)
             return np.concatenate(parts)[np.argsort(np.concatenate(order))]
 
-        for layout in batches.inference_layouts(tokens, budget, placement.data_size):
-            share = packing.gather(sharding.own_share(layout), tokens.ids, tokens.types)
-            packed = placement.place_batch(share)._replace(constants=constants_for(share.tokens))
-            output = apply(head, self.architecture, placement, self.weights, packed, *constants)
+        for layout, output in self._outputs(head, tokens, *constants):
             output.copy_to_host_async()  # Or the copy would wait behind later batches.
             queued.append((layout, output))
             collect(leave=lead)
         return finish
+
+    def inputs_of_layer(self, layer: int, tokens: Tokens, on_progress: Progress) -> np.ndarray:
+        """A vector for each of `tokens.ids`."""
+        found = None
+        for layout, output in self._outputs(_below(layer), tokens):
+            if found is None:
+                found = np.zeros((len(tokens.ids), output.shape[-1]), output.dtype)
+            is_token = layout.segments > 0
+            found[layout.sources[is_token]] = np.asarray(output)[is_token]
+            on_progress(int(layout.is_real.sum()))
+        return np.asarray(found)
+
+    def _outputs(
+        self, head: Callable, tokens: Tokens, *constants: Any
+    ) -> Iterator[tuple[packing.Layout, jax.Array]]:
+        placement = self.placement
+        budget = _TOKENS_PER_BATCH.get(jax.default_backend(), _TOKENS_PER_ACCELERATOR_BATCH)
+        constants_for = functools.lru_cache(1)(
+            functools.partial(_constants, self.architecture, placement, self.weights)
+        )
+        for layout in batches.inference_layouts(tokens, budget, placement.data_size):
+            share = packing.gather(sharding.own_share(layout), tokens.ids, tokens.types)
+            packed = placement.place_batch(share)._replace(constants=constants_for(share.tokens))
+            yield (
+                layout,
+                apply(head, self.architecture, placement, self.weights, packed, *constants),
+            )

@@ -181,13 +181,22 @@ class Encoder(nnx.Module):
         """What this model's own classifier reads."""
         return self.first_tokens(packed, key)
 
-    def _below_last(self, packed: Packed, key: Key) -> jax.Array:
+    def below(self, layer: int, packed: Packed, key: Key = None) -> jax.Array:  # [R, T, D]
+        """That layer's input."""
         words = self.words(packed.ids) if packed.embeds is None else packed.embeds
         x = self.embed(sharding.whole_width(words), packed, subkey(key, 1))
-        for depth in range(self.config.layers - 1):
-            if depth == self.unadapted and key is not None:
-                return self._scanned(x, packed, key)
+        for depth in range(layer):
             x = self._layer(depth, x, packed, subkey(key, 2 + depth))
+        return x
+
+    def _below_last(self, packed: Packed, key: Key) -> jax.Array:
+        last = self.config.layers - 1
+        adapted = range(min(self.unadapted, last), last)
+        x = self.below(adapted.start, packed, key) if packed.hidden is None else packed.hidden
+        if adapted and key is not None:
+            return self._scanned(x, packed, key)
+        for depth in adapted:
+            x = self._layer(depth, x, packed, None)
         return x
 
     def _shared_at(self, depth: int, packed: Packed) -> Any:

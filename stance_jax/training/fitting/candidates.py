@@ -32,6 +32,7 @@ from stance_jax.training import loop, step
 from stance_jax.training.fitting import cost, probe
 from stance_jax.training.fitting.labelled import Labelled, cross_predict
 from stance_jax.training.fitting.probe import Head
+from stance_jax.training.fitting.top_layers import TopLayers
 
 DATASET = "table"
 _BATCH_SIZE = 8
@@ -43,6 +44,7 @@ _BY_LORA = {
     "model.dropout": False,
 }
 _RANK = 8
+_FEWEST_LAYERS = 2
 
 
 class Learnt(NamedTuple):
@@ -118,6 +120,7 @@ class Candidates:
         seconds = [fill(self.task.labels.template, target) for target in targets]
         self._tokens = self.task.encode(texts, seconds, keep_target=not data.pairs)
         self._heads: dict[bytes, Head] = {}
+        self.top_layers = 0  # How many are fine-tuned, if not all that can be.
 
     def frozen_seconds(self, folds: int, rate: cost.Rate) -> float:
         passes = 1 + (len(self.untrained.passes) if self.untrained and not self._is_linear else 0)
@@ -125,11 +128,18 @@ class Candidates:
         heads = cost.head_seconds(self.task.architecture, len(self._classes), folds)
         return passes * reading + heads
 
-    def fine_tuning_seconds(self, folds: int, rate: cost.Rate) -> float:
+    @property
+    def choices_of_top_layers(self) -> list[int]:
+        """From the dearest down."""
+        return [0, *reversed(range(_FEWEST_LAYERS, self.task.architecture.adapted_layers))]
+
+    def fine_tuning_seconds(self, folds: int, top_layers: int, rate: cost.Rate) -> float:
         """Between them, the folds read each row `folds` - 1 times an epoch."""
         passes = (folds - 1) * self.recipe.train.epochs
         steps = passes * -(-len(self._tokens.lengths) // _BATCH_SIZE)
         tokens = passes * len(self._tokens.ids)
+        if top_layers:
+            return cost.top_layers_seconds(self.task.architecture, tokens, top_layers, rate)
         return cost.training_seconds(self.task.architecture, tokens, steps, rate)
 
     @property
@@ -157,25 +167,53 @@ class Candidates:
         return self._linear(self._fitted_head, folds)
 
     def fine_tuned(self, folds: np.ndarray) -> Learnt:
-        pairs = self._data.pairs
-        readout = Readout.own_labels(self.task.labels, self._label_set)
-        readout = dataclasses.replace(readout, keep_target=not pairs, both_orders=pairs)
         mean: params.Params = {}
-        program = step.Program.of(self.task)
+        tune = self._tune_top if self.top_layers else self._tune_all
 
         def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-            # From the fitted head, so that early steps do not bend the encoder to a random one.
-            state = step.start_state(self._weights(self._fitted_head(train)), program)
             examples = self._both_orders([self._data.examples[i] for i in train])
-            self.task.use([Dataset(self._label_set, examples)])
-            weights = loop.Loop(self.task).run(state).params
-            for name, weight in program.optimizer.trained(weights).items():
+            # From the fitted head, so that early steps do not bend the encoder to a random one.
+            first = self._weights(self._fitted_head(train))
+            trained, log_probs = tune(first, Dataset(self._label_set, examples), train, test)
+            for name, weight in trained.items():
                 mean[name] = mean.get(name, 0) + np.asarray(weight) / len(np.unique(folds))
-            inputs = inputs_of(self._data.examples[i] for i in test)
-            scores, _ = readout.start(Model(self.task, weights).scorer, *inputs)()
-            return scipy.special.log_softmax(scores[0], axis=1)
+            return log_probs
 
         return Learnt(cross_predict(folds, predict), self._body | mean)
+
+    def _tune_all(
+        self, first: params.Params, dataset: Dataset, train: np.ndarray, test: np.ndarray
+    ) -> tuple[params.Params, np.ndarray]:
+        """The weights that have changed, and their log-probabilities of the `test` rows."""
+        pairs, program = self._data.pairs, step.Program.of(self.task)
+        readout = Readout.own_labels(self.task.labels, self._label_set)
+        readout = dataclasses.replace(readout, keep_target=not pairs, both_orders=pairs)
+        self.task.use([dataset])
+        weights = loop.Loop(self.task).run(step.start_state(first, program)).params
+        inputs = inputs_of(self._data.examples[i] for i in test)
+        scores, _ = readout.start(Model(self.task, weights).scorer, *inputs)()
+        return program.optimizer.trained(weights), scipy.special.log_softmax(scores[0], axis=1)
+
+    def _tune_top(
+        self, first: params.Params, dataset: Dataset, train: np.ndarray, test: np.ndarray
+    ) -> tuple[params.Params, np.ndarray]:
+        trained = self._top.trained(first, dataset, self._sequences(train))
+        weights = first | trained
+        pooled = self._by_row(self._top.pooled(weights, self._sequences(test)))
+        head = Head(*params.label_head(self.task.architecture, weights).values())
+        return trained, head.log_probs(pooled)
+
+    @functools.cached_property
+    def _top(self) -> TopLayers:
+        return TopLayers(self.task, self._body, self._tokens, self.top_layers)
+
+    def _sequences(self, rows: np.ndarray) -> np.ndarray:
+        """Where in `_tokens` these rows are, in the order of `_both_orders`."""
+        return np.concatenate([rows, rows + len(self._classes)]) if self._data.pairs else rows
+
+    def _by_row(self, pooled: np.ndarray) -> np.ndarray:
+        # The head is linear, so the mean of a pair's two orders here is that of their logits.
+        return pooled.reshape(1 + self._data.pairs, -1, pooled.shape[1]).mean(0)
 
     def _both_orders(self, examples: list[Example]) -> list[Example]:
         swapped = (one._replace(text=one.target, target=one.text) for one in examples)
@@ -209,22 +247,23 @@ class Candidates:
 
     @functools.cached_property
     def _features(self) -> np.ndarray:
+        count = len(self._tokens.lengths)
+        if self.top_layers:
+            return self._by_row(self._top.pooled(self._body, np.arange(count)))
         model = Model(self.task, self._weights(self._prior))
-        with progress("reading the rows", len(self._tokens.lengths), "row") as bar:
+        with progress("reading the rows", count, "row") as bar:
             pooled = model.placed.start(forward.pooled, self._tokens, on_progress=bar.update)()
-        # The head is linear, so the mean of a pair's two orders here is that of their logits.
-        return pooled.reshape(-1, len(self._classes), pooled.shape[1]).mean(0)
+        return self._by_row(pooled)
 
     def _fitted_head(self, rows: np.ndarray) -> Head:
-        if rows.tobytes() not in self._heads:
-            self._heads[rows.tobytes()] = probe.fit_head(
-                self._features[rows],
-                self._classes[rows],
-                self._texts[rows],
-                self._prior,
-                self._seed,
+        if (key := rows.tobytes()) not in self._heads:
+            known = self._features[rows], self._classes[rows]
+            self._heads[key] = (
+                probe.fit_usual_head(*known, self._prior)
+                if self.task.architecture.lora_rank
+                else probe.fit_head(*known, self._texts[rows], self._prior, self._seed)
             )
-        return self._heads[rows.tobytes()]
+        return self._heads[key]
 
     def _weights(self, head: Head) -> params.Params:
         kernel, bias = (part.astype(np.float32) for part in head)

@@ -70,22 +70,23 @@ def _learners(
     candidates: Candidates, options: Options
 ) -> Mapping[str, Callable[[np.ndarray], Learnt]]:
     learners: dict[str, Callable] = {MAJORITY: candidates.majority, FROZEN: candidates.frozen}
-
-    def estimate(rate: cost.Rate) -> tuple[float, float]:
-        folds = options.folds
-        return candidates.frozen_seconds(folds, rate), candidates.fine_tuning_seconds(folds, rate)
-
+    folds, choices = options.folds, candidates.choices_of_top_layers
     # A measured rate would let the machine's load decide which model is kept.
-    fits_in_time = options.fine_tune == "auto" and sum(estimate(cost.usual)) <= 60 * options.minutes
-    seconds, more = estimate(cost.measured)
-    if options.fine_tune == "always" or fits_in_time:
-        learners[FINE_TUNED] = candidates.fine_tuned
-        seconds += more
-    elif options.fine_tune == "auto":
-        log.info(
-            f"Fine-tuning is left out: it would add {cost.in_words(more)}. "
-            "Allow it with --minutes or --fine_tune=always."
-        )
+    spare = 60 * options.minutes - candidates.frozen_seconds(folds, cost.usual)
+    affordable = [
+        n for n in choices if candidates.fine_tuning_seconds(folds, n, cost.usual) <= spare
+    ]
+    allowed = {"always": choices, "auto": affordable, "never": []}[options.fine_tune]
+    seconds = candidates.frozen_seconds(folds, cost.measured)
+    if allowed:
+        learners[FINE_TUNED], candidates.top_layers = candidates.fine_tuned, allowed[0]
+        seconds += candidates.fine_tuning_seconds(folds, allowed[0], cost.measured)
+    if options.fine_tune == "auto" and allowed[:1] != [0]:
+        whole = cost.in_words(candidates.fine_tuning_seconds(folds, 0, cost.measured))
+        left_out = f"Fine-tuning is left out: it would add {whole}."
+        if allowed:
+            left_out = f"Only the top {allowed[0]} layers are fine-tuned: all would take {whole}."
+        log.info(f"{left_out} Allow it with --minutes or --fine_tune=always.")
     log.info(f"This will take {cost.in_words(seconds)}.")
     return learners
 

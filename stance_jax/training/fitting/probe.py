@@ -15,6 +15,7 @@ import threadpoolctl
 from stance_jax.training.fitting.labelled import assign_folds, cross_predict
 
 _PENALTIES = (10.0, 1.0, 0.3, 0.1, 0.03, 0.01)
+_USUAL_PENALTY = 0.03
 _INNER_FOLDS = 4
 _BIAS_PENALTY = 0.1  # Keeps the bias of a label that a fold lacks finite.
 
@@ -61,7 +62,16 @@ def _solve(features: np.ndarray, classes: np.ndarray, prior: Head, penalty: floa
 
 
 # NumPy and SciPy each have a BLAS, whose threads wait on each other's in the solver's short calls.
-@threadpoolctl.threadpool_limits.wrap(limits=1, user_api="blas")
+_on_one_thread = threadpoolctl.threadpool_limits.wrap(limits=1, user_api="blas")
+
+
+@_on_one_thread
+def fit_usual_head(features: np.ndarray, classes: np.ndarray, prior: Head) -> Head:
+    """A few hundred rows choose a penalty badly: on dev rows they chose too heavy a one."""
+    return _solve(features.astype(np.float64), classes, prior, _USUAL_PENALTY)
+
+
+@_on_one_thread
 def fit_head(
     features: np.ndarray, classes: np.ndarray, texts: np.ndarray, prior: Head, seed: int
 ) -> Head:
