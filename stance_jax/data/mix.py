@@ -40,6 +40,25 @@ def off_topic(
             yield Example(post.text, other.target, NEUTRAL)
 
 
+def in_pairs(examples: Sequence[Example], seed: int) -> tuple[list[Example], np.ndarray]:
+    """Each row about a politician beside its twin about another, and the rest two by two.
+
+    Also returns which of those rows are twins.
+    """
+    names = list(dict.fromkeys([*people.WELL_KNOWN, *written.names()]))
+    generator, twins, rest = np.random.default_rng(seed), [], []
+    for example in (examples[i] for i in generator.permutation(len(examples))):
+        own = [n for n in names if n in example.target and people.is_named(n, example.text)]
+        others = [name for name in names if not people.is_named(name, example.text)]
+        if len(own) == 1 and others:
+            twin = people.renamed(example._replace(target=own[0]), str(generator.choice(others)))
+            twins += [example, twin._replace(target=example.target.replace(own[0], twin.target))]
+        else:
+            rest.append(example)
+    rows = [*twins, *rest, *rest[: len(rest) % 2]]
+    return rows, np.arange(len(rows)) < len(twins)
+
+
 def _with_groups(dataset: Dataset, examples: Sequence[Example]) -> list[Example]:
     """Each label as positive, negative or neutral."""
     name, groups = dataset.label_set.dataset, dataset.label_set.groups

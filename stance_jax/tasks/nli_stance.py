@@ -1,7 +1,7 @@
 """Teaches an NLI model stance. It stays an NLI model, so users can still describe their labels."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import jax
@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
-from stance_jax.data.mix import Mix
+from stance_jax.data.batches import BatchPlan
+from stance_jax.data.mix import Mix, in_pairs
 from stance_jax.data.pipeline import Batch
 from stance_jax.labels.wording import PLACEHOLDER, require_placeholder
 from stance_jax.models import forward, pretrained
@@ -66,6 +67,7 @@ class NliStanceTask(StanceTask):
         "off_topic": Key(0.05, 0, 1),
         "renamed": Key(0.3, 0, 1),
         "reworded": Key(0.2, 0, 1),
+        "twin_weight": Key(0.0, 0),
         "teacher": "",
         "teacher_weight": Key(0.5, 0, 1),
     }
@@ -104,6 +106,26 @@ class NliStanceTask(StanceTask):
             task._given |= head
         return task
 
+    def use(self, datasets: Sequence[Dataset], turns_per_example: int = 1) -> None:
+        if not self.config.task.twin_weight:
+            super().use(datasets, turns_per_example)
+            return
+        (dataset,), seed = datasets, self.config.seed
+        rows, is_twin = in_pairs(dataset.train, seed)
+        super().use([dataclasses.replace(dataset, train=rows)])
+        self._features["is_twin"] = is_twin
+        pairs_a_batch = max(self.config.train.batch_size // 2, 1)
+        self.plan = BatchPlan(np.zeros(len(rows) // 2), pairs_a_batch, seed)
+
+    def batches(self, start: int) -> Iterator[Batch]:
+        tokens, texts = self.encode(self._texts, self._seconds), 1 + ("is_twin" in self._features)
+        return self._feed(start, tokens, self._features, texts)
+
+    def _planned(self, start: int) -> Iterator[np.ndarray]:
+        if "is_twin" not in self._features:
+            return super()._planned(start)
+        return ((2 * pairs[:, None] + [0, 1]).ravel() for pairs in super()._planned(start))
+
     def features(self, dataset: Dataset) -> dict[str, np.ndarray]:
         if not (name := self.config.task.teacher):
             return super().features(dataset)
@@ -121,8 +143,14 @@ class NliStanceTask(StanceTask):
 
     def terms(self, outputs: Outputs, batch: Batch) -> Terms:
         terms = super().terms(outputs, batch)
-        if "taught" not in batch.features:
-            return terms
-        taught = -jnp.sum(batch.features["taught"] * jax.nn.log_softmax(outputs.logits[-1]), axis=1)
-        share = self.config.task.teacher_weight
-        return {"loss": (1 - share) * terms["loss"] + share * taught, "teacher": taught}
+        logits, features, own = outputs.logits[-1], batch.features, self.config.task
+        if "taught" in features:
+            taught = -jnp.sum(features["taught"] * jax.nn.log_softmax(logits), axis=1)
+            loss = (1 - own.teacher_weight) * terms["loss"] + own.teacher_weight * taught
+            terms = {"loss": loss, "teacher": taught}
+        if "is_twin" in features:  # Counterfactual logit pairing (Garg et al., 2019).
+            terms = {name: term.reshape(-1, 2).mean(1) for name, term in terms.items()}
+            centred = logits - logits.mean(1, keepdims=True)
+            gap = jnp.abs(centred[0::2] - centred[1::2]).mean(1) * features["is_twin"][0::2]
+            terms |= {"loss": terms["loss"] + own.twin_weight * gap, "twin_gap": gap}
+        return terms

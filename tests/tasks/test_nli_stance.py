@@ -12,10 +12,10 @@ from benchmarks.models import __main__ as benchmark
 from benchmarks.models import results
 from stance_jax import Dataset, Example, LabelSet, StanceError, config
 from stance_jax.data import people
-from stance_jax.data.mix import Mix
+from stance_jax.data.mix import Mix, in_pairs
 from stance_jax.runtime import runs
 from tests import tiny
-from tests.helpers import as_matrix, logged, make_tiny, read_csv
+from tests.helpers import as_matrix, logged, make_tiny, read_csv, write_csv
 
 LABELS = ["favor", "against", "none"]
 TEXTS = [row["text"] for row in tiny.sample_rows()[:6]]
@@ -189,6 +189,38 @@ def test_another_name_goes_wherever_the_first_stood():
     assert people.renamed(post, "Joe Biden")[:3] == expected
     assert not people.can_rename(post._replace(text="Cruz or Biden?"), "Joe Biden")
     assert not people.can_rename(post._replace(text="I wanted him"), "Joe Biden")
+
+
+def test_a_twin_differs_from_its_row_in_the_name_alone():
+    about = [Example(f"Cruz won {i}", "I oppose Ted Cruz.", "no") for i in range(20)]
+    rest = [
+        Example("He won", "I oppose Ted Cruz.", "no"),
+        Example("Cruz beat Biden", "Ted Cruz beats Joe Biden", "yes"),
+        Example("Cruz rides trams", "I support trams.", "yes"),
+    ]
+    rows, is_twin = in_pairs([*rest, *about], seed=0)
+    assert is_twin.tolist() == [True] * 40 + [False] * 4
+    assert (set(rows[:40:2]), set(rows[40:])) == (set(about), set(rest))
+    for row, twin in zip(rows[:40:2], rows[1:40:2], strict=True):
+        surname = twin.target.split()[-1].rstrip(".")
+        assert surname != "Cruz"
+        assert twin.target.startswith("I oppose ")
+        assert (twin.text, twin.label) == (row.text.replace("Cruz", surname), row.label)
+
+
+def test_twins_are_drawn_together(start, tmp_path):
+    rows = [
+        {"text": f"{name} {row['text']}", "target": name, "label": row["label"]}
+        for row, name in zip(tiny.sample_rows(), people.WELL_KNOWN * 12, strict=False)
+    ]
+    table, gaps = write_csv(tmp_path / "people.csv", rows), {}
+    for weight in 1e-6, 30.0:
+        changes = {"data.datasets": str(table), "task.rows": "", "task.twin_weight": weight}
+        changes |= {"train.steps": 30, "train.log_every": 1}
+        stance_jax.train(recipe(start, **changes), tmp_path / str(weight))
+        steps = logged(tmp_path / str(weight))
+        gaps[weight] = np.mean([step["twin_gap"] for step in steps[-10:]])
+    assert 0 < gaps[30.0] < gaps[1e-6] / 2
 
 
 def test_calibration_error_is_the_gap_in_each_bin():
