@@ -225,7 +225,10 @@ def test_too_few_or_too_many_labels_are_refused(fit, tmp_path, labels, word):
 def test_a_finished_fit_is_reported_again_and_never_overwritten(fit, easy, tmp_path):
     first = fit(easy)
     before = contents(tmp_path / "run")
-    assert fit(easy).out == first.out
+    again = fit(easy)
+    assert again.out == first.out
+    assert "holds this fit already" in again.err
+    assert "holds this fit already" not in first.err
     write_csv(easy, read_csv(easy)[1:])
     assert_refused(fit(easy), "holds a different run", "labelled rows")
     assert contents(tmp_path / "run") == before

@@ -1,5 +1,7 @@
 """`fit` where its time allows for only the top layers."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -74,5 +76,6 @@ def test_fit_says_how_many_layers_it_tunes(starts, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(cost, "training_seconds", lambda *_: 3600)
     table, run = write_csv(tmp_path / "posts.csv", ROWS), tmp_path / "run"
     result = cli("fit", model=starts["deberta-v2"], input=table, workdir=run, folds=2)
-    assert "Only the top 3 layers are fine-tuned: all would take about 60 minutes." in result.err
+    assert "Only the top 3 layers are fine-tuned." in result.err
     assert "fine_tuned" in result.out
+    assert json.loads((run / "fit.json").read_text())["top_layers"] == 3

@@ -81,12 +81,12 @@ def _learners(
     if allowed:
         learners[FINE_TUNED], candidates.top_layers = candidates.fine_tuned, allowed[0]
         seconds += candidates.fine_tuning_seconds(folds, allowed[0], cost.measured)
-    if options.fine_tune == "auto" and allowed[:1] != [0]:
-        whole = cost.in_words(candidates.fine_tuning_seconds(folds, 0, cost.measured))
-        left_out = f"Fine-tuning is left out: it would add {whole}."
-        if allowed:
-            left_out = f"Only the top {allowed[0]} layers are fine-tuned: all would take {whole}."
-        log.info(f"{left_out} Allow it with --minutes or --fine_tune=always.")
+    advice = "with more --minutes or --fine_tune=always, in a new --workdir"
+    if candidates.top_layers:
+        log.info(f"Only the top {candidates.top_layers} layers are fine-tuned. Tune all {advice}.")
+    elif options.fine_tune == "auto" and not allowed:
+        more = cost.in_words(candidates.fine_tuning_seconds(folds, 0, cost.measured))
+        log.info(f"Fine-tuning is left out: it would add {more}. Allow it {advice}.")
     log.info(f"This will take {cost.in_words(seconds)}.")
     return learners
 
@@ -174,7 +174,10 @@ def _choose_and_save(
     if best == MAJORITY:
         log.warning("Nothing beat the majority class. Label more rows, or try another --model.")
     _write_out_of_fold(folder / OUT_OF_FOLD_FILE, data, folds, held_out[best])
-    return {"best": best, "candidates": reports} | ({"gold": False} if data.is_from_llm else {})
+    summary: dict[str, Any] = {"best": best, "candidates": reports}
+    if candidates.top_layers:
+        summary["top_layers"] = candidates.top_layers
+    return summary | ({"gold": False} if data.is_from_llm else {})
 
 
 def fit(
@@ -211,7 +214,9 @@ def fit(
     settings = candidates.recipe.to_dict() | {"fit": {**described, "model": base.identity[:8]}}
     fingerprints = {"the labelled rows": files.json_digest(data.examples)}
     with run_folder.claim(folder, settings, fingerprints, base.task.base_model):
-        if not (folder / SUMMARY_FILE).exists():
+        if (folder / SUMMARY_FILE).exists():
+            log.info(f"{folder} holds this fit already. These are its scores.")
+        else:
             needs_target = all(example.target for example in data.examples)
             fitted = Fitted(
                 asked,
