@@ -49,8 +49,7 @@ def in_pairs(examples: Sequence[Example], seed: int) -> tuple[list[Example], np.
     generator, twins, rest = np.random.default_rng(seed), [], []
     for example in (examples[i] for i in generator.permutation(len(examples))):
         own = [n for n in names if n in example.target and people.is_named(n, example.text)]
-        others = [name for name in names if not people.is_named(name, example.text)]
-        if len(own) == 1 and others:
+        if len(own) == 1 and (others := [n for n in names if not people.is_named(n, example.text)]):
             twin = people.renamed(example._replace(target=own[0]), str(generator.choice(others)))
             twins += [example, twin._replace(target=example.target.replace(own[0], twin.target))]
         else:
