@@ -77,28 +77,37 @@ def write_without_posts(run: Run, output: Path) -> None:
     log.info(f"Wrote {output}, without the context's posts. Give those with --context.")
 
 
+def _directions(model: Model, readout: Readout | None) -> list[str]:
+    """What someone who has only transformers must know to get our results."""
+    if not readout:
+        return ["transformers will read the encoder alone. The head is for stance_jax to load."]
+    task, wording = model.task, readout.passes[0]
+    if wording == task.labels.template:
+        wording = task.labels.hypothesis or wording
+    lines = [
+        f"Give the classifier the text and then {wording!r}, as a pair cut to "
+        f"{task.max_length} tokens."
+    ]
+    if task.labels.compares_pairs or model.fitted.request.pairs:
+        lines.append("For two texts, average the logits of both orders.")
+    if task.labels.group_vectors:
+        lines.append("For labels of your own, compare the groups: positive, negative and so on.")
+    return lines
+
+
 def write_for_transformers(model: Model, output: Path) -> None:
     task, weights = model.task, lora.merged(model.params)
     if readout := _readout(model):
         weights = weights | _head(model, readout)
-        wording = readout.passes[0]
-        if wording == task.labels.template:
-            wording = task.labels.hypothesis or wording
-        log.info(
-            f"Give the classifier the text and then {wording!r}, as a pair cut to "
-            f"{task.max_length} tokens."
-        )
-        if task.labels.compares_pairs or model.fitted.request.pairs:
-            log.info("For two texts, average the logits of both orders.")
-        if task.labels.group_vectors:
-            log.info("For labels of your own, compare the groups: positive, negative and so on.")
-    else:
-        log.info("transformers will read the encoder alone. The head is for stance_jax to load.")
+    directions = "\n".join(_directions(model, readout))
+    log.info(directions)
     with files.whole(output.resolve()) as draft:
         draft.mkdir()
         labels = readout.labels if readout else []
         export.save(draft, task.architecture.encoder, weights, labels, task.tokenizer.pad_id)
         task.tokenizer.save(draft)
+        readme = f"A model exported by stance_jax.\n\n{directions}\n"
+        (draft / "README.md").write_text(readme, encoding="utf-8")
         if not model.refusal:  # So that `predict` finds its head, its labels and its wording.
             manifest = _manifest(model)
             manifest["config"]["model"]["lora_rank"] = 0

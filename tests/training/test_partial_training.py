@@ -122,6 +122,11 @@ def test_export_merges_an_adapter(lora_run, tmp_path):
     np.testing.assert_allclose(probabilities(exported), probabilities(lora_run), atol=1e-5)
 
 
+def test_an_export_tells_whoever_gets_it_how_to_word_a_target(lora_run, tmp_path):
+    readme = stance_jax.export(lora_run, tmp_path / "merged") / "README.md"
+    assert "the text and then 'I support {target}.'" in readme.read_text(encoding="utf-8")
+
+
 def test_a_fully_tuned_run_has_no_adapter(mole_run, cli, tmp_path):
     assert_refused(cli("export", "--adapter", model=mole_run, output=tmp_path / "a"), "lora_rank")
 
