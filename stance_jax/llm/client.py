@@ -241,7 +241,8 @@ class Client:
 
     def _give_up(self, what: str, status: str) -> None:
         cause = ": ".join(filter(None, [status, " ".join(self._last_failure[:200].split())]))
-        self._stop(f"{what} ({cause}). {_MENDS.get(status, _OTHER_MEND)}")
+        mend = _MENDS.get(status, _OTHER_MEND).replace(Server.flag_start, self._server.flag_start)
+        self._stop(f"{what} ({cause}). {mend}")
 
     def _stop(self, cause: str) -> None:
         self._fatal = self._fatal or StanceError(

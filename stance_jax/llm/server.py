@@ -24,6 +24,7 @@ class Server:
     max_tokens: int = 256
     key_variable: str = "OPENAI_API_KEY"
     cache: str = ""  # A folder; by default the user's cache.
+    flag_start: str = "--llm_"  # Of these settings' flags, for advice that the user can follow.
 
     def __post_init__(self) -> None:
         try:
@@ -56,6 +57,8 @@ STUDY_KEYS: dict[str, Any] = {
     "llm_url": "",
     "llm_models": "",
     "llm_concurrency": Server.concurrency,
+    "llm_timeout": Server.timeout,
+    "llm_retries": Server.retries,
     "llm_max_tokens": Server.max_tokens,
     "llm_key_variable": Server.key_variable,
 }

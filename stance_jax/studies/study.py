@@ -106,9 +106,11 @@ def run_keys(*names: str) -> list[str]:
 def servers(study: "Study") -> list[Server]:
     """One for each of `study.llm_models`. Replies are cached in the study's folder."""
     own = study.config.study
-    shared = {name: own[f"llm_{name}"] for name in ("concurrency", "max_tokens", "key_variable")}
+    names = "concurrency", "timeout", "retries", "max_tokens", "key_variable"
+    shared = {name: own[f"llm_{name}"] for name in names if f"llm_{name}" in own}
+    shared |= {"cache": str(study.folder), "flag_start": "--config.study.llm_"}
     models = split_names(own.llm_models) or [""] * bool(own.llm_url)
-    return [Server(own.llm_url, model, cache=str(study.folder), **shared) for model in models]
+    return [Server(own.llm_url, model, **shared) for model in models]
 
 
 @dataclass(frozen=True)

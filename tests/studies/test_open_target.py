@@ -10,9 +10,11 @@ from stance_jax.data.tokens import Tokenizer
 from stance_jax.llm import replies
 from stance_jax.models import hub
 from stance_jax.open_target import words
+from stance_jax.runtime.errors import StanceError
 from stance_jax.studies.akash import open_target_measures
 from stance_jax.studies.runner import run_study
 from tests.helpers import make_tiny, read_csv, write_csv
+from tests.mock_llm import failure
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +110,17 @@ def judge(roberta, tmp_path_factory):
 def test_a_judge_must_fall_far_and_in_order(scores, is_sound):
     check = dict(zip(open_target_measures.degraded_targets([], 0), scores, strict=True))
     assert open_target_measures.is_sound(check) is is_sound
+
+
+def test_a_busy_server_gets_advice_that_a_study_can_follow(rows, judge, llm, bert, tmp_path):
+    config = stance_jax.get_config("open_target")
+    config.study.update(systems="stored", judge=str(judge), similarity_encoder=str(bert))
+    config.study.update(llm_url=llm.url, llm_models="m", llm_concurrency=1, llm_retries=0)
+    llm.answer = lambda request: failure(429, "Slow down")
+    with pytest.raises(StanceError, match=r"raise --config\.study\.llm_retries"):
+        run_study(config, tmp_path)
+    prompts = [json.dumps(request["messages"]) for request in llm.requests]
+    assert len(prompts) == len(set(prompts))
 
 
 def test_the_study_scores_stored_live_and_local_systems(
