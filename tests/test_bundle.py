@@ -7,6 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import pytest
 from absl import flags
@@ -35,6 +36,17 @@ def test_only_what_is_exact_in_float16_is_halved(bundle):
     kept = [np.float32([0.5, 0.1]), np.float32([1e6]), np.int64([1])]
     assert [bundle["halved"](tensor).dtype for tensor in kept] == [tensor.dtype for tensor in kept]
     assert bundle["halved"](np.float32([0.5, -3])).dtype == np.float16
+
+
+@pytest.mark.parametrize("name", ["lab/nli", f"lab/nli@{COMMIT}"])
+def test_a_bundled_model_opens_offline(bundle, nli, tmp_path, monkeypatch, name):
+    snapshot = shutil.copytree(nli, tmp_path / "models--lab--nli" / "snapshots" / COMMIT)
+    with monkeypatch.context() as online:
+        online.setattr(hub, "_download", lambda *_: snapshot)
+        bundle["add_model"](tmp_path / "hub", name, with_weights=True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    assert stance_jax.load(name).task.base_model == f"lab/nli@{COMMIT}"
 
 
 def write_wheels(folder):

@@ -68,7 +68,12 @@ class _LateBar(huggingface_hub.utils.tqdm):
 def _download(repository: str, revision: str | None, patterns: list[str]) -> Path:
     try:
         folder = huggingface_hub.snapshot_download(
-            repository, revision=revision, allow_patterns=patterns, tqdm_class=_LateBar
+            repository,
+            revision=revision,
+            allow_patterns=patterns,
+            tqdm_class=_LateBar,
+            # Or version 1.33 asks for a commit's list of files, though told to stay offline.
+            local_files_only=huggingface_hub.constants.HF_HUB_OFFLINE,
         )
     except Exception as error:  # The hub client's errors share no base class.
         name = f"{repository}@{revision}" if revision else repository
