@@ -22,7 +22,7 @@ def hub(nli, tmp_path, monkeypatch):
     tiny.shift_bias(commits[NEW], 0, 1.0)
     state = SimpleNamespace(commits=commits, refs={None: NEW, "refs/pr/1": OLD}, sent=[])
 
-    def snapshot_download(repository, revision, allow_patterns, tqdm_class):
+    def snapshot_download(repository, revision, allow_patterns, tqdm_class, local_files_only):
         commit = state.refs.get(revision, revision)
         folder = tmp_path / "cache" / "snapshots" / commit
         for path in commits[commit].iterdir():
