@@ -325,11 +325,12 @@ class Model(Restored):
             for (text, target), size in zip(rows, sizes, strict=True)
         ]
 
-    def report(self, flag_counts: np.ndarray) -> None:
+    def report(self, flag_counts: np.ndarray, offer_windows: bool = False) -> None:
         cut, out_of_fold, in_sample = map(int, flag_counts[:FLAGS])
         if cut:
             log.info(f"Rows cut to {self.task.max_length} tokens: {cut}.")
-            log.info("To read long texts whole, use `predict --long=windows`.")
+        if cut and offer_windows:
+            log.info("To read long texts whole, add --long=windows.")
         if out_of_fold:
             log.info(f"Rows that `fit` learnt from, predicted out of fold: {out_of_fold}.")
         if in_sample:

@@ -217,7 +217,7 @@ def labeller(
         status=readout.status,
         start=lambda rows, advance: start(readout, rows, advance, out_of_fold),
         decide=readout.decide,
-        report=model.report,
+        report=lambda counts: model.report(counts, offer_windows=not (in_windows or columns.pair)),
         gives_passages=in_windows,
         facts={
             "model": model.in_words,

@@ -93,3 +93,14 @@ def test_only_the_english_built_in_models_warn(name, capsys):
     start = pretrained.describe(runs.locate(name).manifest["base_model"])
     language.warn_unless_read(start.tokenizer(), SPANISH)
     assert ("not to be in English" in capsys.readouterr().err) == (name != "stance-multilingual")
+
+
+def test_windows_are_offered_only_where_they_can_be_asked_for(nli, cli, tmp_path, capsys):
+    speech = " ".join(SENTENCES)
+    table = write_csv(tmp_path / "a.csv", [{"text": speech, "reply": SENTENCES[0]}])
+    flags = {"input": table, "model": nli, "max_length": 64}
+    assert "--long" in cli("predict", output=tmp_path / "b.csv", target="trams", **flags).err
+    pairs = cli("predict", output=tmp_path / "c.csv", pair_column="reply", **flags).err
+    stance_jax.load(nli, max_length=64).predict([speech], "trams")
+    for said in pairs, capsys.readouterr().err:
+        assert "Rows cut" in said and "--long" not in said
