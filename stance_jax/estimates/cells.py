@@ -47,7 +47,8 @@ class Column:
     """Gathers one column, a piece at a time."""
 
     def __init__(self, name: str):
-        self.name, self.parts = name, [np.zeros(0, np.int32)]
+        self.name = name
+        self.parts: list[np.ndarray] = [np.zeros(0, np.int32)]
 
     def add(self, cells: Sequence[Any], table: Table) -> None:
         raise NotImplementedError

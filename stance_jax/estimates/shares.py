@@ -59,7 +59,7 @@ def looks_chosen(rows: Rows) -> bool:
 
 def _why_withheld(rows: Rows) -> str:
     is_gold = rows.gold >= 0
-    if (count := is_gold.sum()) < MIN_GOLD_ROWS:
+    if (count := int(is_gold.sum())) < MIN_GOLD_ROWS:
         return f"too few gold rows for a corrected share: {count} of {MIN_GOLD_ROWS} needed"
     if (count := rows.design.gold_clusters(is_gold)) < MIN_CLUSTERS:
         return f"too few clusters with a gold row: {count} of {MIN_CLUSTERS} needed"

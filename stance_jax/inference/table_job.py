@@ -95,8 +95,8 @@ class _Job:
         for entries in self.computed():
             keys = [entry.key for entry in entries if entry.status == OK]
             found = self._done.find(list(set(keys)))
-            results = np.frombuffer(b"".join(found[key] for key in keys))
-            results = results.reshape(len(keys), labeller.flags + len(labeller.labels))
+            stored = np.frombuffer(b"".join(found[key] for key in keys))
+            results = stored.reshape(len(keys), labeller.flags + len(labeller.labels))
             flags, scores = np.split(results, [labeller.flags], axis=1)
             self.flag_counts += flags.sum(0)
             self.tally.update(entry.status for entry in entries)

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
+from sklearn.linear_model import LogisticRegression
 
 import stance_jax
 from tests.estimates.population import labelled, posts
@@ -29,9 +30,14 @@ def test_with_every_label_it_equals_statsmodels(family, cluster):
 
 
 @pytest.mark.parametrize("family", ["linear", "logistic"])
-def test_on_a_simple_sample_it_agrees_with_ppi_py(family):
+def test_on_a_simple_sample_it_agrees_with_ppi_py(family, monkeypatch):
     import ppi_py
 
+    def unpenalised(penalty, **options):  # scikit-learn 1.10 has no `penalty`.
+        assert penalty is None
+        return LogisticRegression(C=np.inf, **options)
+
+    monkeypatch.setattr(ppi_py.ppi, "LogisticRegression", unpenalised)
     table = labelled(posts(10_000), 1000)
     ours = stance_jax.regress(table.filter(regex="^(?!p_)"), "favor ~ region + age", family=family)
     x = np.column_stack([np.ones(len(table)), table["region"] == "south", table["age"]])
