@@ -29,6 +29,7 @@ import pytest
 import stance_jax
 from stance_jax.cli import main
 from stance_jax.data import sources
+from stance_jax.models import processor
 from tests import tiny
 from tests.helpers import make_tiny, write_csv
 from tests.mock_llm import MockServer
@@ -50,6 +51,11 @@ def private_cache(tmp_path_factory):
     shared_by_workers = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
     os.environ["HF_HOME"] = huggingface_hub.constants.HF_HOME
     os.environ["XDG_CACHE_HOME"] = str(shared_by_workers / "cache")
+    # Stored for every process of the tests, whose tolerances are float32's on any processor.
+    timed = processor._time_products()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(processor, "_time_products", lambda: timed | {"bfloat16": timed["float32"]})
+        processor.product_seconds()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,6 +10,7 @@ import numpy as np
 
 import stance_jax
 from benchmarks.speed import timing
+from stance_jax.models import processor
 from stance_jax.runtime.records import Dataset, Example, LabelSet
 from stance_jax.tasks.stance import StanceTask
 from stance_jax.tasks.start import Start
@@ -33,7 +34,7 @@ def _training(job: dict[str, Any]) -> Callable[[], object]:
     is_plain = job["kind"] in ("step", "lora")
     config = stance_jax.get_config("multitask_roberta" if is_plain else "mole")
     config.model.lora_rank = timing.LORA_RANK * (job["kind"] == "lora")
-    config.model.dtype = timing.precision_of(sys.argv[2]) or "auto"
+    config.model.dtype = processor.training_dtype(timing.precision_of(sys.argv[2]) or "auto")
     config.model.attention_dropout = job["name"] != "fused"
     config.model.encoder, config.data.max_length = job["encoder"], job["max_length"]
     config.train.batch_size, config.train.steps = job["batch_size"], _STEPS_OF_A_REAL_RUN
@@ -55,6 +56,6 @@ def _encoding(job: dict[str, Any]) -> Callable[[], object]:
 
 if __name__ == "__main__":
     given = timing.read_job()
-    timing.print_seconds(
-        (_encoding if given["kind"] == "encoder" else _training)(given), given["repeats"]
-    )
+    build = _encoding if given["kind"] == "encoder" else _training
+    with timing.allocator_for(given):
+        timing.print_seconds(build(given), given["repeats"])

@@ -99,7 +99,7 @@ def _training(job: dict[str, Any], program: str, device: str) -> Callable[[], ob
     if "buckets" in program:  # This departs from the recipe, whose batches are random.
         ordered = iter(sorted(itertools.chain(*batches), key=lambda row: len(row["input_ids"])))
         batches = [list(itertools.islice(ordered, len(batch))) for batch in batches]
-    is_fixed = job["name"] == "mole" and "buckets" not in program
+    is_fixed = job["name"] == "mole" and device == "cuda" and "buckets" not in program
     padding = (
         {"padding": "max_length", "max_length": job["max_length"]}
         if is_fixed
@@ -184,6 +184,6 @@ if __name__ == "__main__":
     given = timing.read_job()
     build = _encoding if given["kind"] == "encoder" else _training
     torch.set_num_threads(len(os.sched_getaffinity(0)))  # Its default leaves out sibling threads.
-    timing.print_seconds(
-        build(given, sys.argv[2], "cuda" if given["device"] == "gpu" else "cpu"), given["repeats"]
-    )
+    device = "cuda" if given["device"] == "gpu" else "cpu"
+    with timing.allocator_for(given):
+        timing.print_seconds(build(given, sys.argv[2], device), given["repeats"])

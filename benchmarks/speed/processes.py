@@ -37,11 +37,12 @@ print(f"\\n{usage.ru_maxrss * 1024}", end="")
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 _MATMUL = """
-import sys, time, jax
-size, dtype = (8192, "bfloat16") if sys.argv[1] == "gpu" else (2048, "float32")
-x = jax.random.normal(jax.random.key(0), (size, size), dtype)
-product, best = jax.jit(jax.numpy.matmul), 1e9
-for _ in range(8):
+import functools, sys, time, jax
+size, dtypes = (8192, ["bfloat16"]) if sys.argv[1] == "gpu" else (2048, ["float32", "bfloat16"])
+product = jax.jit(functools.partial(jax.numpy.matmul, preferred_element_type="float32"))
+best = 1e9
+for dtype in dtypes * 8:
+    x = jax.random.normal(jax.random.key(0), (size, size), dtype).block_until_ready()
     start = time.perf_counter()
     product(x, x).block_until_ready()
     best = min(best, time.perf_counter() - start)

@@ -52,7 +52,7 @@ _LABELLERS = (
     "onnxruntime in int8",
     *(f"stance_jax in {precision}" for precision in ("float32", "bfloat16", "int8")),
 )
-_TUNERS = ("eager", "eager in bfloat16", "stance_jax in bfloat16")
+_TUNERS = ("eager", "eager in bfloat16", "stance_jax in float32")
 SIZES = {
     "gpu": {
         "mole": Size(_BASE, "all", 300, 64, 100, _TRAINERS),
@@ -64,6 +64,7 @@ SIZES = {
         "deberta": Size(_DEBERTAS["large"], _TWEETS, 20_000, 512, 128, _COMPILERS, "encoder"),
     },
     "cpu": {
+        "mole": Size(_BASE, "all", 4, 64, 100, (*_COMPILERS, "eager in bfloat16")),
         "step": Size(_SMALL, "semeval2016t6", 4, 16, 100, _COMPILERS),
         "encoder": Size(_SMALL, _TWEETS, 256, 32, 128, ("eager", "compiled", "onnxruntime")),
         "predict": Size(ROBERTA_NLI, "semeval2016t6", 200, 12, 512, ("pipeline",)),

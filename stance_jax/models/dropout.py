@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax.extend.random import threefry2x32_p
 
+from stance_jax.models.products import settled
+
 Key = jax.Array | None
 _LEVELS = 2**16
 
@@ -37,8 +39,9 @@ def dropout(x: jax.Array, rate: float, key: Key, numbers: jax.Array | None = Non
         words = jax.random.bits(key, shape, jnp.uint32)
     else:
         words = _rows_of_bits(key, shape, numbers)
-    draws = jnp.concatenate([words >> 16, words & (_LEVELS - 1)], axis=-1)[..., :width]
+    halves = (words[..., None, :] >> jnp.array([[16], [0]], jnp.uint32)) & (_LEVELS - 1)
+    draws = halves.reshape(*shape[:-1], 2 * shape[-1])[..., :width]
     threshold = round(rate * _LEVELS)
     # Scaled in float32: bfloat16 would round the factor itself and bias every value.
     scaled = (x.astype(jnp.float32) * (_LEVELS / (_LEVELS - threshold))).astype(x.dtype)
-    return jnp.where(draws >= threshold, scaled, 0)
+    return jnp.where(settled(draws >= threshold), scaled, 0)

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from stance_jax.models import int8, products
-from stance_jax.runtime import environment, files
+from stance_jax.runtime import environment, files, sharding
 from stance_jax.runtime.errors import StanceError
 
 _TOKENS, _WIDTH, _ROUNDS = 512, 1024, 9
@@ -56,6 +56,12 @@ def product_seconds() -> dict[str, float]:
 def fastest_float() -> str:
     seconds = product_seconds()
     return "bfloat16" if seconds["bfloat16"] < _WORTHWHILE * seconds["float32"] else "float32"
+
+
+def training_dtype(asked: str) -> str:
+    """Several hosts do not time their processors, since all must compile the same step."""
+    is_timed = asked == "auto" and jax.default_backend() == "cpu" and jax.process_count() == 1
+    return fastest_float() if is_timed else sharding.compute_dtype(asked)
 
 
 def faster_than_float32() -> list[str]:

@@ -30,8 +30,20 @@ def _backward(inputs: tuple[jax.Array, jax.Array], change: jax.Array) -> tuple[j
 in_bfloat16.defvjp(lambda *inputs: (in_bfloat16(*inputs), inputs), _backward)
 
 
+def settled(x: jax.Array) -> jax.Array:
+    """On a CPU, has `x` and its gradient written out whole, and not fused into what reads them.
+
+    XLA fuses a reshape or a transposition with the arithmetic around it, and that loop then runs
+    without vector instructions.
+    """
+    return jax.lax.optimization_barrier(x) if jax.default_backend() == "cpu" else x
+
+
 def dot_general(x: jax.Array, kernel: jax.Array, *arguments: Any, **options: Any) -> jax.Array:
     """For an nnx.Linear."""
-    if x.dtype == jnp.bfloat16 and jax.default_backend() == "cpu":
+    if jax.default_backend() != "cpu":
+        return jax.lax.dot_general(x, kernel, *arguments, **options)
+    if x.dtype == jnp.bfloat16:
         return in_bfloat16(x, kernel)
-    return jax.lax.dot_general(x, kernel, *arguments, **options)
+    rows = settled(x).reshape(-1, x.shape[-1])
+    return settled(settled(rows @ kernel).reshape(*x.shape[:-1], kernel.shape[-1]))

@@ -7,12 +7,13 @@ import importlib.util
 import os
 import platform
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 _NO_CLOUD_CHECK = "NO_GCE_CHECK"
 # Tells our default from a user's own setting, also in a process that a notebook starts.
 _IS_OUR_DEFAULT = "STANCE_JAX_SET_NO_GCE_CHECK"
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8  # From malloc.h.
 _PACKAGES = ("stance_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "transformers")
 
 
@@ -54,3 +55,26 @@ def return_freed_memory() -> None:
     """glibc keeps what was freed between blocks that live on, such as a model's weights."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+@contextlib.contextmanager
+def keeping_freed_memory() -> Iterator[None]:
+    """A step on a CPU frees gigabytes, which glibc would hand back and the kernel clear again.
+
+    Only the main heap holds blocks so large, and a thread picks its heap once. So this takes
+    effect only if JAX has not started its threads yet.
+    """
+    has_accelerator = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+    is_tuned = "glibc.malloc" in os.environ.get("GLIBC_TUNABLES", "")
+    if has_accelerator or is_tuned or platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    set_option = ctypes.CDLL(None).mallopt
+    for option in (_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, -1):
+        set_option(*option)
+    try:
+        yield
+    finally:  # To where glibc's own thresholds settle.
+        for option in (_MMAP_MAX, 2**16), (_MMAP_THRESHOLD, 2**25), (_TRIM_THRESHOLD, 2**26):
+            set_option(*option)
+        return_freed_memory()

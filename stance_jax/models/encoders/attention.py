@@ -11,6 +11,7 @@ from stance_jax.data.packed import Packed
 from stance_jax.models import lora
 from stance_jax.models.dropout import Key, dropout
 from stance_jax.models.encoders.base import EncoderConfig
+from stance_jax.models.products import settled
 from stance_jax.runtime import compilation
 from stance_jax.runtime.errors import first_line
 from stance_jax.runtime.log import log
@@ -60,7 +61,7 @@ def dot_scores(q: jax.Array, k: jax.Array) -> jax.Array:  # [R, H, queries, keys
 
 
 def same_example(packed: Packed) -> jax.Array:  # [R, 1, T, T]
-    return packed.segments[:, None, :, None] == packed.segments[:, None, None, :]
+    return settled(packed.segments[:, None, :, None] == packed.segments[:, None, None, :])
 
 
 class SelfAttention(nnx.Module):
