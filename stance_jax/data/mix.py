@@ -9,7 +9,7 @@ import numpy as np
 
 from stance_jax.data import people
 from stance_jax.data.readers import written
-from stance_jax.labels.wording import PLACEHOLDER, fill
+from stance_jax.labels.wording import PLACEHOLDER, WORDS_IN_A_CLAIM, fill
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.records import NEGATIVE, NEUTRAL, POSITIVE, Dataset, Example
 
@@ -22,7 +22,6 @@ _WORDINGS = {
     "The author is against {target}.": False,
 }
 _OPPOSITE = {POSITIVE: NEGATIVE, NEGATIVE: POSITIVE, NEUTRAL: NEUTRAL}
-_WORDS_IN_A_CLAIM = 6
 
 
 def _long_words(text: str) -> set[str]:
@@ -127,7 +126,7 @@ class Mix:
         wording, is_entailed = self.hypothesis, True
         if generator.random() < self.reworded:
             wording, is_entailed = list(_WORDINGS.items())[int(generator.integers(len(_WORDINGS)))]
-            if len(example.target.split()) >= _WORDS_IN_A_CLAIM:
+            if len(example.target.split()) >= WORDS_IN_A_CLAIM:
                 wording, is_entailed = PLACEHOLDER, True
         label = example.label if is_entailed else _OPPOSITE[example.label]
         return Example(example.text, fill(wording, example.target), label)

@@ -9,6 +9,7 @@ import numpy as np
 
 from stance_jax.data.context import Context
 from stance_jax.labels.readout import Readout
+from stance_jax.labels.wording import AGREEMENT, WORDS_IN_A_CLAIM, words_topics
 from stance_jax.model import Model
 from stance_jax.models import export, lora, params, pretrained
 from stance_jax.models.mole import Mole
@@ -88,6 +89,11 @@ def _directions(model: Model, readout: Readout | None) -> list[str]:
         f"Give the classifier the text and then {wording!r}, as a pair cut to "
         f"{task.max_length} tokens."
     ]
+    if words_topics(wording):
+        lines.append(
+            f"A target of {WORDS_IN_A_CLAIM} words or more takes that sentence's place, and so "
+            f"does {AGREEMENT!r} where there is no target."
+        )
     if task.labels.compares_pairs or model.fitted.request.pairs:
         lines.append("For two texts, average the logits of both orders.")
     if task.labels.group_vectors:

@@ -83,6 +83,10 @@ class Task(abc.ABC):
     def score(self, weights: Params) -> dict[str, float]:
         """Dev scores by name, of 0 or more. The highest mean chooses the best checkpoint."""
 
+    def scored(self, weights: Params) -> tuple[Params, dict[str, float]]:
+        """The weights to keep if they are the best so far, and their dev scores."""
+        return weights, self.score(weights)
+
     def finished(self, weights: Params) -> Params:
         """The weights with which to predict."""
         return weights

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -18,8 +19,8 @@ from stance_jax.data.store import DataStore
 from stance_jax.data.tokens import Tokenizer, Tokens
 from stance_jax.labels.readout import LogProbs, Readout
 from stance_jax.labels.space import LabelSpace
-from stance_jax.labels.wording import fill, require_placeholder
-from stance_jax.models import forward, params
+from stance_jax.labels.wording import fill, require_placeholder, words_topics
+from stance_jax.models import forward, params, processor
 from stance_jax.models.architecture import Architecture, Outputs
 from stance_jax.models.encoders import families
 from stance_jax.models.encoders.base import EncoderConfig
@@ -30,6 +31,7 @@ from stance_jax.models.params import Params
 from stance_jax.runtime import compilation, files, metrics, sharding
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.keys import Key
+from stance_jax.runtime.log import log
 from stance_jax.runtime.records import GROUPS, Dataset, LabelSet, Pending, Progress, inputs_of
 from stance_jax.runtime.runs import Run
 from stance_jax.tasks.base import Task, Terms, own_settings
@@ -37,6 +39,13 @@ from stance_jax.tasks.start import Start
 
 _ACCELERATOR_STEPS_PER_SHAPE = 200
 _CPU_WORK_PER_SHAPE = 60 * 16 * 768**2  # Sixty steps of 16 examples, on a base-sized encoder.
+_BLENDS = {"square_root": "dataset", "label_root": "label"}  # What is drawn by its size's root.
+_PRIOR_SHARES = (0, 0.25, 0.5, 0.75, 1)
+
+
+def _log_prior(labels: np.ndarray, is_own: np.ndarray, power: float = 1) -> np.ndarray:  # [L]
+    counts = (np.bincount(labels, minlength=len(is_own)) + 1) ** power
+    return np.log(counts / counts[is_own].sum(), dtype=np.float32)
 
 
 class StanceTask(Task):
@@ -59,8 +68,9 @@ class StanceTask(Task):
         "grouped_labels": False,
         "group_vectors": False,
         "label_prior": False,
+        "tune_prior": False,
         "target_template": "{target}",
-        "train.batch_by": Key("domain", choices=("domain", "dataset", "mixed", "square_root")),
+        "train.batch_by": Key("domain", choices=("domain", "dataset", "mixed", *_BLENDS)),
     }
     module: ClassVar[type[nnx.Module]] = Mole
     architecture: Architecture
@@ -87,6 +97,11 @@ class StanceTask(Task):
             raise StanceError(
                 "task.group_vectors goes with neither SetFit nor task.grouped_labels."
             )
+        has_own_biases = self.config.model.head == "per_dataset" and not own.grouped_labels
+        if own.tune_prior and (self.config.model.experts or not has_own_biases):
+            raise StanceError(
+                "task.tune_prior needs model.head=per_dataset, with no experts or grouped labels."
+            )
         if not self.config.model.dropout:
             encoder = dataclasses.replace(encoder, dropout=0.0)
         if not (self.config.model.dropout and self.config.model.attention_dropout):
@@ -95,7 +110,8 @@ class StanceTask(Task):
         self.labels = LabelSpace(
             tuple(label_sets), own.target_template, own.grouped_labels, own.group_vectors
         )
-        if own.target_template or self.labels.compares_pairs:  # Otherwise the text stands alone.
+        stands_alone = not own.target_template and not self.labels.compares_pairs
+        if not (stands_alone or words_topics(own.target_template)):
             require_placeholder(own.target_template, "task.target_template")
         self.architecture = self._architecture(encoder)
         self._origin: dict[str, Any] = {}
@@ -111,6 +127,9 @@ class StanceTask(Task):
         if not datasets:
             raise StanceError("No dataset was named. Give names with commas between, or 'all'.")
         task = cls.on(config, datasets, saved or Start.of_recipe(config, cls))
+        # Here, so that a stored run still predicts in float32 on any processor.
+        dtype = processor.training_dtype(config.model.dtype)
+        task.architecture = dataclasses.replace(task.architecture, dtype=dtype)
         task.fingerprints = {choice.name: store.fingerprint(choice) for choice in choices}
         if datasets != named:
             task.fingerprints = {
@@ -194,9 +213,9 @@ class StanceTask(Task):
         self._seconds = [fill(self.labels.template, target) for target in targets]
         parts = [self.features(dataset) for dataset in datasets]
         self._features = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        by = "dataset" if settings.batch_by == "square_root" else settings.batch_by
+        by = _BLENDS.get(settings.batch_by, settings.batch_by)
         pools = np.zeros(len(self._texts)) if by == "mixed" else self._features[by]
-        plan = batches.BlendedPlan if settings.batch_by == "square_root" else batches.BatchPlan
+        plan = batches.BlendedPlan if settings.batch_by in _BLENDS else batches.BatchPlan
         self.plan = plan(np.repeat(pools, turns_per_example), settings.batch_size, self.config.seed)
 
     def features(self, dataset: Dataset) -> dict[str, np.ndarray]:
@@ -206,8 +225,8 @@ class StanceTask(Task):
         mask = np.isin(np.arange(len(space.outputs)), list(outputs.values()))
         chosen = np.array([outputs[example.label] for example in dataset.train], np.int32)
         groups = np.array([(*GROUPS, "").index(one.group) for one in space.outputs], np.int32)
-        counts = np.bincount(chosen, minlength=len(mask)) + 1
-        log_prior = np.tile(np.log(counts / counts[mask].sum(), dtype=np.float32), (count, 1))
+        as_drawn = 0.5 if self.config.train.batch_by == "label_root" else 1
+        log_prior = np.tile(_log_prior(chosen, mask, as_drawn), (count, 1))
         return {
             **({"log_prior": log_prior} if self.config.task.label_prior else {}),
             "label": chosen,
@@ -274,14 +293,37 @@ class StanceTask(Task):
         return {"loss": loss, **terms}
 
     def score(self, weights: Params) -> dict[str, float]:
+        return self._scores_with_offsets(weights, [0.0])[0]
+
+    def scored(self, weights: Params) -> tuple[Params, dict[str, float]]:
+        """With `tune_prior`, the head's bias gains the share of the log prior that scores best."""
+        if not self.config.task.tune_prior:
+            return super().scored(weights)
+        prior = np.zeros(self.architecture.labels, np.float32)
+        for dataset in self.datasets:
+            is_own = np.isin(np.arange(len(prior)), self.labels.outputs_of(dataset.label_set))
+            prior[is_own] = _log_prior(self._features["label"], is_own)[is_own]
+        tried = self._scores_with_offsets(weights, [share * prior for share in _PRIOR_SHARES])
+        means = [statistics.fmean(scores.values()) for scores in tried]
+        listed = (f"{share}: {mean:.2f}" for share, mean in zip(_PRIOR_SHARES, means, strict=True))
+        log.info(f"Dev macro-F1 by the share of the label prior: {', '.join(listed)}.")
+        best = int(np.argmax(means))
+        bias = weights["labels.bias"] + _PRIOR_SHARES[best] * prior
+        return weights | {"labels.bias": bias}, tried[best]
+
+    def _scores_with_offsets(self, weights: Params, offsets: Sequence[Any]) -> list[dict]:
+        """The dev scores with each of these added to the outputs, from one pass."""
         placed = Placed(self.architecture, weights, self.placement)
-        scorer, scores = functools.partial(self.start_log_probs, placed), {}
+        scorer = functools.partial(self.start_log_probs, placed)
+        found: list[dict] = [{} for _ in offsets]
         for dataset in self.datasets:
             readout = Readout.own_labels(self.labels, dataset.label_set)
             name = dataset.label_set.dataset
-            probabilities = readout.probabilities(readout.of_examples(scorer, dataset.dev, name))
-            scores[name] = float(metrics.macro_f1(readout.confusion(probabilities, dataset.dev)))
-        return scores
+            log_probs = readout.of_examples(scorer, dataset.dev, name)
+            for scores, offset in zip(found, offsets, strict=True):
+                counts = readout.confusion(readout.probabilities(log_probs + offset), dataset.dev)
+                scores[name] = float(metrics.macro_f1(counts))
+        return found
 
     def encode(
         self, texts: Sequence[str], targets: Sequence[str], keep_target: bool = False

@@ -127,11 +127,12 @@ class Loop:
             is_logged = step % self._config.train.log_every == 0 or "dev_macro_f1" in values
             if self._recorder and is_logged:
                 self._recorder.log(step, {name: float(value) for name, value in values.items()})
-            bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
+            rate = _steps_a_second(bar) * self._task.plan.batch_size
+            bar.set_postfix_str(f"{rate:,.1f} examples/s, loss {loss:.3f}", refresh=False)
             bar.update()
 
     def _score_dev(self, weights: Params, step: int) -> None:
-        scores = self._task.score(weights)
+        weights, scores = self._task.scored(weights)
         mean = statistics.fmean(scores.values())
         self._unread[-1][1].update(
             {"dev_macro_f1": mean, **{f"dev_macro_f1/{name}": s for name, s in scores.items()}}
@@ -139,6 +140,12 @@ class Loop:
         log.info(f"Step {step}: dev macro-F1 {mean:.2f}")
         if self._recorder:
             self._recorder.offer_best(step, weights, mean)
+
+
+def _steps_a_second(bar: tqdm) -> float:
+    """The bar's own smoothed rate or, until it has one, the mean so far."""
+    shown = bar.format_dict
+    return shown.get("rate") or (shown["n"] + 1 - shown.get("initial", 0)) / (shown["elapsed"] or 1)
 
 
 def _require_finite(step: int, values: dict[str, Any]) -> float:

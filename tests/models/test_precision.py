@@ -10,8 +10,9 @@ import pytest
 import stance_jax
 from stance_jax.model import Model
 from stance_jax.models import int8, lora, params, precision, processor, products
+from stance_jax.tasks.stance import StanceTask
 from tests import tiny
-from tests.helpers import as_matrix, assert_refused, read_csv
+from tests.helpers import as_matrix, assert_refused, make_tiny, read_csv
 
 TEXTS = [row["text"] for row in tiny.sample_rows()[:12]]
 LABELS = ["favor", "against", "none"]
@@ -95,6 +96,22 @@ def test_products_are_timed_once_for_a_machine(tmp_path, monkeypatch):
     first, second = (processor.product_seconds.__wrapped__() for _ in range(2))
     assert first == second
     assert first.keys() == {"float32", "bfloat16", "int8"}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "asked", "dtype"),
+    [(0.5, "auto", "bfloat16"), (1.3, "auto", "float32"), (0.5, "float32", "float32")],
+)
+def test_training_takes_bfloat16_where_it_is_faster(roberta, monkeypatch, seconds, asked, dtype):
+    pretend(monkeypatch, bfloat16=seconds)
+    task = StanceTask.from_config(make_tiny("mole", roberta, {"model.dtype": asked}), None)
+    assert task.architecture.dtype == dtype
+
+
+def test_a_run_that_auto_trained_in_bfloat16_predicts_in_float32(roberta, monkeypatch, tmp_path):
+    pretend(monkeypatch, bfloat16=0.5)
+    stance_jax.train(make_tiny("multitask_roberta", roberta, {"train.steps": 1}), tmp_path)
+    assert stance_jax.load(tmp_path).precision == "float32"
 
 
 def test_auto_takes_the_fastest_that_keeps_the_results(deberta, monkeypatch, capsys):

@@ -79,7 +79,7 @@ def test_a_freeze_that_does_nothing_or_all_is_refused(roberta, cli, tmp_path, pa
 
 def test_an_untrained_adapter_gives_the_base_models_outputs(nli):
     found = []
-    for changes in NEWS, LORA:
+    for changes in NEWS | {"model.lora_rank": 0}, LORA:
         task = StanceTask.from_config(make_tiny("universal", nli, changes), None)
         model = stance_jax.Model(task, task.first_weights())
         found.append(model.apply(model.params, model.tokenize(TEXTS, "trams")))
@@ -116,7 +116,7 @@ def test_an_adapter_alone_loads_on_its_base_and_refuses_another(lora_run, cli, t
 
 def test_export_merges_an_adapter(lora_run, tmp_path):
     exported = stance_jax.export(lora_run, tmp_path / "merged")
-    theirs, names = transformers_probabilities(exported, TEXTS, ["I support trams."] * 2)
+    theirs, names = transformers_probabilities(exported, TEXTS, ["The author supports trams."] * 2)
     own = theirs[:, [names.index(label) for label in LABELS]]
     np.testing.assert_allclose(own / own.sum(1, keepdims=True), probabilities(lora_run), atol=1e-5)
     np.testing.assert_allclose(probabilities(exported), probabilities(lora_run), atol=1e-5)
@@ -124,7 +124,7 @@ def test_export_merges_an_adapter(lora_run, tmp_path):
 
 def test_an_export_tells_whoever_gets_it_how_to_word_a_target(lora_run, tmp_path):
     readme = stance_jax.export(lora_run, tmp_path / "merged") / "README.md"
-    assert "the text and then 'I support {target}.'" in readme.read_text(encoding="utf-8")
+    assert "the text and then 'The author supports {topic}.'" in readme.read_text(encoding="utf-8")
 
 
 def test_a_fully_tuned_run_has_no_adapter(mole_run, cli, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 
 import jax
@@ -49,6 +50,12 @@ def test_mole_learns_its_training_rows(roberta, tmp_path):
     stance_jax.train(make_tiny("mole", roberta, changes), tmp_path)
     scores = stance_jax.evaluate(tmp_path, split="train")["datasets"]
     assert all(s["macro_f1"] > s["majority_macro_f1"] + 20 for s in scores.values()), scores
+
+
+def test_the_progress_line_gives_examples_a_second_and_the_time_left(roberta, cli, tmp_path):
+    said = cli("train", "--config=mole", *tiny_flags(roberta), workdir=tmp_path).err
+    (rate,) = re.findall(r"6/6 \[.* left, .* ([\d.,]+) examples/s, loss", said)
+    assert float(rate.replace(",", "")) > 0
 
 
 def test_metrics_and_tensorboard_hold_each_step(mole_run):

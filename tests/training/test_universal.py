@@ -6,6 +6,7 @@ import pytest
 import stance_jax
 from stance_jax.data import batches
 from stance_jax.labels import mapping
+from stance_jax.labels.wording import fill
 from stance_jax.loading import open_model
 from stance_jax.runtime.records import LabelSet
 from stance_jax.studies.runner import run_study
@@ -22,6 +23,12 @@ from tests.helpers import (
 
 TEXTS = ["I love it", "Ban it"]
 SEEN = {"data.datasets": "sample_posts,sample_debates"}
+
+
+def skewed(pro, con):
+    label_set = LabelSet("d", "news", ("pro", "con"), ("positive", "negative"))
+    yes, no = (stance_jax.Example("Trams", "trams", label) for label in label_set.labels)
+    return stance_jax.Dataset(label_set, [yes] * pro + [no] * con, [yes] * 9 + [no])
 
 
 @pytest.fixture(scope="module")
@@ -41,8 +48,9 @@ def run(study):
 
 
 def test_before_training_it_is_the_nli_model(nli, tmp_path):
-    stance_jax.train(make_tiny("universal", nli, SEEN | {"train.learning_rate": 0.0}), tmp_path)
-    theirs, _ = transformers_probabilities(nli, TEXTS, ["I support trams."] * 2)
+    untrained = SEEN | {"train.learning_rate": 0.0, "task.tune_prior": False}
+    stance_jax.train(make_tiny("universal", nli, untrained), tmp_path)
+    theirs, _ = transformers_probabilities(nli, TEXTS, ["The author supports trams."] * 2)
     model = stance_jax.load(tmp_path, max_length=32)
     for labels in ["against", "none", "favor"], ["refute", "discuss", "endorse"]:
         ours = as_matrix(model.predict(TEXTS, "trams", labels), labels)
@@ -72,8 +80,48 @@ def test_an_unseen_label_takes_its_groups_vector_unless_it_shares_the_group(nli)
         "query": ["d__query"],
         "comment": ["d__comment"],
     }
-    prior = task.features(dataset)["log_prior"][0, :3]
-    np.testing.assert_allclose(np.exp(prior), [0.6, 0.3, 0.1], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("batch_by", "shares"), [("square_root", [0.9, 0.1]), ("label_root", [0.75, 0.25])]
+)
+def test_the_prior_in_training_is_that_of_the_batches(nli, batch_by, shares):
+    config = make_tiny("universal", nli, {"train.batch_by": batch_by, "train.batch_size": 100})
+    dataset = skewed(899, 99)
+    task = StanceTask.on(config, [dataset], Start.load(str(nli)))
+    features = task.features(dataset)
+    drawn = features["label"][np.concatenate(list(task.plan.batches(0, 100)))]
+    np.testing.assert_allclose(np.bincount(drawn) / len(drawn), shares, atol=0.015)
+    np.testing.assert_allclose(np.exp(features["log_prior"][0, :2]), shares, rtol=1e-5)
+
+
+def test_the_kept_head_has_the_share_of_the_prior_that_scores_best(nli):
+    dataset = skewed(899, 99)
+    task = StanceTask.on(make_tiny("universal", nli), [dataset], Start.load(str(nli)))
+    weights = task.first_weights()
+    weights |= {name: np.zeros_like(weights[name]) for name in ("labels.kernel", "labels.bias")}
+    weights["labels.bias"][1] = 0.6 * np.log(9)  # Every row is `con` until the share passes 0.6.
+    kept, scores = task.scored(weights)
+    added = kept["labels.bias"] - weights["labels.bias"]
+    np.testing.assert_allclose(added, [*0.75 * np.log([0.9, 0.1]), 0, 0, 0, 0, 0], atol=1e-6)
+    assert scores == task.score(kept) == {"d": pytest.approx(100 * 0.9 / 1.9)}
+
+
+def test_the_prior_is_tuned_only_where_a_bias_can_hold_it(nli):
+    with pytest.raises(stance_jax.StanceError, match="tune_prior needs"):
+        StanceTask.from_config(make_tiny("mole", nli, {"task.tune_prior": True}), None)
+
+
+@pytest.mark.parametrize(
+    ("target", "hypothesis"),
+    [
+        ("a ban on short flights", "The author supports a ban on short flights."),
+        ("Short flights should all be banned", "Short flights should all be banned"),
+        ("", "I agree."),
+    ],
+)
+def test_only_a_topic_is_put_into_a_sentence(target, hypothesis):
+    assert fill(stance_jax.get_config("universal").task.target_template, target) == hypothesis
 
 
 def test_datasets_are_drawn_by_the_square_root_of_their_size():
@@ -98,7 +146,9 @@ def test_fit_discover_export_and_train_accept_the_run(run, nli, bert, posts, cli
     }
 
     assert cli("export", model=run, output=tmp_path / "hf").status == 0
-    theirs, names = transformers_probabilities(tmp_path / "hf", TEXTS, ["I support trams."] * 2)
+    theirs, names = transformers_probabilities(
+        tmp_path / "hf", TEXTS, ["The author supports trams."] * 2
+    )
     theirs = theirs[:, [names.index(f"sample_debates__{label}") for label in ("pro", "con")]]
     ours = as_matrix(
         stance_jax.load(run, max_length=32).predict(TEXTS, "trams", ["pro", "con"]), ["pro", "con"]
@@ -142,7 +192,7 @@ def test_an_averaged_run_lies_halfway_and_is_what_the_study_scored(study, run, n
     assert cli("average", model=run, output=tmp_path / "half").status == 0
     first = StanceTask.from_config(make_tiny("universal", nli, SEEN), None).first_weights()
     half, last = (open_model(name).params for name in (tmp_path / "half", run))
-    assert np.any(half["pooler.kernel"] != last["pooler.kernel"])
+    assert np.any(half["labels.kernel"] != last["labels.kernel"])
     for name in first:
         np.testing.assert_allclose(half[name] - first[name], last[name] - half[name], atol=1e-6)
     scores = {s["system"]: s for s in json.loads((study / "results.json").read_text())["scores"]}
