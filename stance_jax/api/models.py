@@ -107,7 +107,7 @@ def evaluate(
     """Scores from 0 to 100: `{"datasets": {NAME: {"macro_f1": ...}}, "mean_macro_f1": ...}`.
 
     Args:
-        model: A run's folder, or an NLI model.
+        model: A run's folder, a built-in model or an NLI model.
         datasets: Names, paths of tables, or a data frame. By default the run's own datasets.
         split: train, dev or test.
         mapping: weak, soft or hard. It applies to datasets that the run has not seen.
@@ -145,18 +145,17 @@ def evaluate(
             catalog.require_stance(datasets)  # A misspelt name fails before the model is loaded.
         loaded = open_model(run or model, task=task, to_classify=True, precision=precision)
         loaded.require_classifier()
+        are_optional = bool(run and run.is_built_in and not datasets)
         if not (datasets := datasets or loaded.task.dataset_names):
             raise StanceError(f"{model} was trained on none of our datasets: name those to score.")
-        choices = list(store.prepare(datasets))
+        choices = list(store.prepare(datasets, are_optional=are_optional))
         if any(rows_path.resolve() == Path(one.source).resolve() for one in choices):
             raise StanceError(f"{rows_path} is a dataset. Write the predictions to another file.")
         vectors = (
             evaluation.open_name_vectors(label_vectors) if label_vectors else loaded.name_vectors
         )
-        return {
-            one.name: evaluation.score(loaded, one, store.read(one, split, limit), mapping, vectors)
-            for one in choices
-        }
+        splits = [(one, store.read(one, split, limit)) for one in choices]
+        return evaluation.scores(loaded, splits, mapping, vectors)
 
     with own_tables.as_names(datasets) as names:
         if not (run and is_ours) or issubclass(registry.of_run(run), StanceTask):

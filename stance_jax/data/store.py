@@ -49,7 +49,10 @@ class DataStore:
         return cls(data.dir, data.manual_dir, Notes(*said))
 
     def prepare(
-        self, names: str | Sequence[str], of_table: catalog.TableSpec | None = None
+        self,
+        names: str | Sequence[str],
+        of_table: catalog.TableSpec | None = None,
+        are_optional: bool = False,
     ) -> Iterator[Choice]:
         """Yields each dataset once it is ready. Of "all", what cannot be had is reported."""
         choices = catalog.choose(names, of_table or self.notes.spec_of)
@@ -58,7 +61,7 @@ class DataStore:
             try:
                 self._prepare(choice)
             except sources.MissingData as error:
-                if not choice.is_optional:
+                if not (choice.is_optional or are_optional):
                     raise
                 log.warning(str(error))
                 missing.append(choice.name)

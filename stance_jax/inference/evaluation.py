@@ -1,8 +1,11 @@
 """Scores a model on datasets, seen in training or not."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from stance_jax import tables
 from stance_jax.data.catalog import Choice
@@ -12,10 +15,10 @@ from stance_jax.labels.readout import Readout
 from stance_jax.labels.space import LabelSpace
 from stance_jax.loading import open_model
 from stance_jax.model import Model
-from stance_jax.runtime import files, metrics
+from stance_jax.runtime import environment, files, metrics
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import NLI, SAME_SIDE, Example, LabelSet
+from stance_jax.runtime.records import NLI, SAME_SIDE, Example, LabelSet, inputs_of
 
 
 class Evaluated(NamedTuple):
@@ -71,16 +74,39 @@ def readout_for(
     return mapped_readout(space, label_set, method, vectors), method
 
 
-def score(
-    model: Model, choice: Choice, examples: list[Example], method: str, vectors: NameVectors
-) -> Evaluated:
-    readout, method = readout_for(model.task.labels, choice.spec.label_set, method, vectors)
-    if readout.explanation:
-        log.info(readout.explanation)
-    probabilities = readout.probabilities(readout.of_examples(model.scorer, examples, choice.name))
-    report = metrics.with_majority(readout.confusion(probabilities, examples), readout.labels)
-    report |= {"variant": choice.variant, "mapping": method}
-    return Evaluated(report, examples, readout.decide(probabilities), readout.labels, probabilities)
+def _unfinished(model: Model, readout: Readout, examples: Sequence[Example]) -> Path:
+    """Where these rows' outputs wait until every dataset has been scored."""
+    asked = [readout.passes, readout.visible, inputs_of(examples)]
+    digest = files.json_digest([model.identity, model.precision, model.task.max_length, asked])
+    return environment.cache_dir() / "scoring" / f"{digest}.npy"
+
+
+def scores(
+    model: Model, splits: Sequence[tuple[Choice, list[Example]]], method: str, vectors: NameVectors
+) -> dict[str, Evaluated]:
+    """After a kill, it goes on from the last dataset that it finished."""
+    found, kept = {}, []
+    for choice, examples in splits:
+        readout, used = readout_for(model.task.labels, choice.spec.label_set, method, vectors)
+        if readout.explanation:
+            log.info(readout.explanation)
+        kept.append(path := _unfinished(model, readout, examples))
+        try:
+            log_probs = np.load(path)
+            log.info(f"{choice.name} was scored by an earlier call.")
+        except OSError:
+            log_probs = readout.of_examples(model.scorer, examples, choice.name)
+            with contextlib.suppress(OSError), files.whole(path) as draft, draft.open("wb") as to:
+                np.save(to, log_probs)
+        probabilities = readout.probabilities(log_probs)
+        report = metrics.with_majority(readout.confusion(probabilities, examples), readout.labels)
+        report |= {"variant": choice.variant, "mapping": used}
+        predicted = readout.decide(probabilities)
+        found[choice.name] = Evaluated(report, examples, predicted, readout.labels, probabilities)
+    for path in kept:
+        with contextlib.suppress(OSError):
+            path.unlink()
+    return found
 
 
 def write_predictions(path: Path, found: Mapping[str, Evaluated]) -> None:

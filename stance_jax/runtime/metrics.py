@@ -1,6 +1,6 @@
 """Classification scores, from 0 to 100, all computed from a confusion matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,12 +34,25 @@ def macro_f1(counts: np.ndarray) -> np.ndarray:
     return _percent(2 * right, gold + predicted).sum(-1) / (gold + predicted > 0).sum(-1)
 
 
-def macro_f1_interval(counts: np.ndarray) -> list[float]:
-    """A 95% percentile bootstrap. Resampling rows is a multinomial draw over the cells."""
-    rows = counts.sum()
-    draws = np.random.default_rng(0).multinomial(rows, counts.ravel() / rows, BOOTSTRAP_SAMPLES)
-    resampled = draws.reshape(-1, *counts.shape)
-    return np.percentile(macro_f1(resampled), [2.5, 97.5]).tolist()
+def macro_f1_interval(*datasets: np.ndarray) -> list[float]:
+    """A 95% percentile bootstrap of their mean. Resampling rows is a draw over the cells."""
+    generator, scores = np.random.default_rng(0), []
+    for counts in datasets:
+        rows = counts.sum()
+        draws = generator.multinomial(rows, counts.ravel() / rows, BOOTSTRAP_SAMPLES)
+        scores.append(macro_f1(draws.reshape(-1, *counts.shape)))
+    return np.percentile(np.mean(scores, axis=0), [2.5, 97.5]).tolist()
+
+
+def mean_of(reports: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The mean macro-F1 of several datasets' `report`s, with its interval."""
+    datasets = (
+        np.array([[*row.values(), 0] for row in one["confusion"].values()]) for one in reports
+    )
+    return {
+        "macro_f1": float(np.mean([one["macro_f1"] for one in reports])),
+        "macro_f1_interval": macro_f1_interval(*datasets),
+    }
 
 
 def report(counts: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:

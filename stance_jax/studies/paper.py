@@ -4,6 +4,12 @@ import csv
 import functools
 from pathlib import Path
 
+# Of Hardalov et al.'s 16: we lack snopes and a part of rumor, and the published vast is faulty.
+COMPARABLE = (
+    *("arc", "iac1", "perspectrum", "poldeb", "scd", "emergent", "fnc1", "mtsd"),
+    *("semeval2016t6", "semeval2019t7", "wtwt", "argmin", "ibmcs"),
+)
+
 
 @functools.cache
 def _figures() -> dict[str, dict[str, float]]:

@@ -1,6 +1,7 @@
 """What every study has: its datasets, its seeds, and parts that are computed only once."""
 
 import contextlib
+import functools
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -25,15 +26,18 @@ from stance_jax.runtime import checkpoint, files, keys
 from stance_jax.runtime.errors import StanceError, unknown
 from stance_jax.runtime.log import log
 from stance_jax.runtime.records import Example, split_names
+from stance_jax.runtime.runs import RUN_FILE
+from stance_jax.tasks import registry
 from stance_jax.training.recipe import train
 
-# Where a recipe sets one of these, that makes it the system it is, and no override undoes it.
+# Where a recipe or a study sets one of these, that makes it the system it is.
 _DEFINING_KEYS = {
+    "context.family",
     "model.experts",
     "model.head",
     "task.name",
     "task.adversary_weight",
-    "train.batch_by",
+    "task.grouped_labels",
 }
 
 
@@ -137,6 +141,12 @@ class Study:
             files.write_json(path, {"key": key, "value": value, "span": [started, time.time()]})
         return files.read_json(path)["value"]
 
+    def by_dataset(
+        self, key: list[Any], datasets: Iterable[Choice], compute: Callable[[Choice], Any]
+    ) -> dict[str, Any]:
+        """A part for each dataset, so that a kill loses only one."""
+        return {c.name: self.once([*key, c.name], functools.partial(compute, c)) for c in datasets}
+
     def seconds(self) -> float:
         """For how long some part was being computed, over all the times that the study was run."""
         parts = (files.read_json(path) for path in self.folder.glob("parts/*.json"))
@@ -165,17 +175,38 @@ class Study:
 
     def recipe(self, name: str, changes: Mapping[str, Any]) -> ConfigDict:
         """A named recipe, with whatever the user changed in the study, and then `changes`."""
-        recipe = config_lib.get_config(name)
-        own = config_lib.changed_from(config_lib.defaults(), recipe).keys() & _DEFINING_KEYS
-        wishes = {key: value for key, value in overrides(self.config).items() if key not in own}
+        wishes = overrides(self.config)
+        if begun := sorted((self.folder / "runs" / name).glob(f"**/{RUN_FILE}")):
+            recipe = self._as_begun(name, begun[0], wishes.keys() - changes.keys())
+            wishes = {key: value for key, value in wishes.items() if keys.is_operational(key)}
+        else:
+            recipe = config_lib.get_config(name)
+            settled = config_lib.changed_from(config_lib.defaults(), recipe) | {**changes}
+            for key in sorted(_DEFINING_KEYS & settled.keys() & wishes.keys()):
+                if wishes[key] != settled[key]:
+                    raise StanceError(
+                        f"You set {key} to {wishes[key]!r}, but this study's runs of {name} need "
+                        f"{settled[key]!r}. Leave the key out, or select only other systems."
+                    )
         recipe = config_lib.with_task(
             recipe, (wishes | {**changes}).get("task.name", recipe.task.name)
         )
-        # A user's task has keys that a recipe with a task of its own has no use for.
+        # A study has keys, such as those of `context`, that some of its recipes have no use for.
         present = dict(keys.flatten(recipe))
         return config_lib.changed(
             recipe, {k: v for k, v in wishes.items() if k in present} | {**changes}
         )
+
+    def _as_begun(self, name: str, run_file: Path, wished: Iterable[str]) -> ConfigDict:
+        """A recipe may change between releases, and one system's runs must all be alike."""
+        stored = dict(keys.flatten(files.read_json(run_file)["config"]))
+        own = dict(keys.flatten(self.config))
+        for key in sorted(keys.deciding(stored).keys() & {*wished}):
+            if stored[key] != own[key]:
+                log.warning(f"{name} goes on as it began, with {key}={stored[key]}.")
+        if stored["task.name"] not in registry.TASKS:  # Only the user may name code to import.
+            stored["task.name"] = own["task.name"]
+        return keys.completed(stored | {k: own[k] for k in ("data.dir", "data.manual_dir")}, {})
 
     def open(self, run: Path) -> Model:
         return open_model(run, task=self.config.task.name)

@@ -17,8 +17,7 @@ from stance_jax.studies.study import Job, Outcome, Study, entry, seeds, selectio
 from stance_jax.training import averaging
 
 UNTRAINED, _AVERAGED = "untrained", "_averaged"
-UNIVERSAL = tuple(r + mark for r in ("universal", "universal_large") for mark in ("", _AVERAGED))
-SYSTEMS = ("mole", *UNIVERSAL, UNTRAINED)
+SYSTEMS = ("mole", "universal", f"universal{_AVERAGED}", UNTRAINED)
 IN_DOMAIN, HELD_OUT = "in-domain", "held out"
 BALANCED = " + balancing"
 _NOTHING = "none"
@@ -73,14 +72,13 @@ def _run(study: Study, system: str, fold: Fold, seed: int) -> dict[str, dict[str
             model = study.open(trained)
         else:
             model = averaging.with_start(runs.require(trained, "averaged"), recipe.task.name)
-    found = {}
-    for choice in fold or study.datasets:
-        rows = study.read(choice, study.config.study.split)
-        found[choice.name] = {
-            mark: report | {"encoder": recipe.model.encoder}
-            for mark, report in reports(model, choice, rows, bool(fold)).items()
-        }
-    return found
+    split = study.config.study.split
+
+    def of_dataset(choice: Choice) -> dict[str, Any]:
+        found = reports(model, choice, study.read(choice, split), bool(fold))
+        return {mark: one | {"encoder": recipe.model.encoder} for mark, one in found.items()}
+
+    return study.by_dataset([system, seen, seed, split], fold or study.datasets, of_dataset)
 
 
 def table(scores: Sequence[Mapping[str, Any]], setting: str) -> str:
@@ -102,8 +100,10 @@ def run(study: Study) -> Outcome:
     config, split = study.config, study.config.study.split
     if split not in ("dev", "test"):
         raise unknown("study.split", split, ("dev", "test"))
+    begun = [run.name + mark for run in study.folder.glob("runs/*") for mark in ("", _AVERAGED)]
+    known = [*SYSTEMS, *begun] if config.study.systems else SYSTEMS
     planned = list(
-        itertools.product(selection(config, "systems", SYSTEMS), _folds(study), seeds(config))
+        itertools.product(selection(config, "systems", known), _folds(study), seeds(config))
     )
     jobs = [
         Job(

@@ -26,3 +26,12 @@ def test_interval_is_that_of_resampling_rows():
     ]
     interval = metrics.macro_f1_interval(metrics.confusion(gold, predicted, LABELS))
     assert interval == pytest.approx(np.percentile(resampled, [2.5, 97.5]), abs=0.6)
+
+
+def test_a_mean_of_four_like_datasets_has_half_the_interval():
+    one = metrics.report(np.array([[300, 100, 0], [80, 320, 0]]), ["a", "b"])
+    mean = metrics.mean_of([one] * 4)
+    assert metrics.mean_of([one]).items() <= one.items()
+    assert mean["macro_f1"] == one["macro_f1"]
+    widths = [np.ptp(score["macro_f1_interval"]) for score in (one, mean)]
+    assert widths[1] == pytest.approx(widths[0] / 2, rel=0.1)

@@ -1,7 +1,6 @@
 """Every study, end to end on a tiny model and the sample."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -9,10 +8,11 @@ import stance_jax
 from stance_jax import StanceError, config
 from stance_jax.data import catalog
 from stance_jax.data.store import DataStore
+from stance_jax.inference import evaluation
 from stance_jax.studies import latex, markdown, study
-from stance_jax.studies.hardalov import baselines, dataset_statistics
-from stance_jax.training import step
-from tests.helpers import assert_refused, logged, python, tiny_flags
+from stance_jax.studies.hardalov import baselines, dataset_statistics, in_domain
+from stance_jax.training import run_folder, step
+from tests.helpers import assert_refused, logged, tiny_flags
 
 SAMPLES = ["sample_posts", "sample_debates", "sample_news"]
 
@@ -71,17 +71,20 @@ def test_in_domain_trains_each_system_and_compiles_once_for_all_seeds(
     assert step.whole_step._cache_size() == compiled
 
 
-def test_one_run_is_scored_on_a_dataset_that_it_left_out(run_study, tmp_path):
-    run_study("in_domain", {"study.systems": "mole", "data.datasets": "sample_posts,sample_news"})
-    command = ("-m", "benchmarks.held_out", f"--study={tmp_path / 'in_domain'}")
-    command += (f"--output={tmp_path / 'results.json'}", "--limit=20")
-    checkout = Path(__file__).parents[2]
+def test_a_killed_study_scores_only_the_datasets_that_are_left(run_study, tmp_path, monkeypatch):
+    scored, report = [], evaluation.own_labels_report
 
-    result = python(*command, "--datasets=sample_debates", cwd=checkout)
-    assert result.returncode == 0, result.stderr
-    assert cells(tmp_path) == [("mole", "sample_debates", 0)] * 3
-    assert {score["mapping"] for score in results(tmp_path)["scores"]} == {"hard", "weak", "soft"}
-    assert "was trained on" in python(*command, "--datasets=sample_news", cwd=checkout).stderr
+    def killed_once(model, label_set, rows):
+        scored.append(label_set.dataset)
+        if len(scored) == 2:
+            raise StanceError("Killed.")
+        return report(model, label_set, rows)
+
+    monkeypatch.setattr(evaluation, "own_labels_report", killed_once)
+    assert [run_study("in_domain", {"study.systems": "mole"}).status for _ in range(2)] == [1, 0]
+    first, second, again, third = scored
+    assert (again, len({first, second, third})) == (second, 3)
+    assert len(cells(tmp_path / "in_domain")) == 3
 
 
 def test_the_held_out_dataset_is_read_only_to_score_a_finished_model(
@@ -171,12 +174,33 @@ def test_vocabulary_overlap_is_by_row_and_ignores_stop_words():
     assert dataset_statistics.vocabulary_overlap(words) == [[1, 1], [0.25, 1]]
 
 
-def test_an_override_does_not_undo_an_ablation(tmp_path):
-    settings = config.get_config("in_domain")
-    settings.task.adversary_weight = 0.05
-    recipes = study.Study(settings, tmp_path, DataStore(), [])
-    assert recipes.recipe("mole", {}).task.adversary_weight == 0.05
-    assert recipes.recipe("mole_no_dann", {}).task.adversary_weight == 0
+def recipe_of(name, folder, changes, own_changes=None):
+    settings = config.changed(config.get_config("in_domain"), changes)
+    return study.Study(settings, folder, DataStore(), []).recipe(name, own_changes or {})
+
+
+@pytest.mark.parametrize("system", in_domain.SYSTEMS)
+def test_every_system_draws_its_batches_as_the_user_says(system, tmp_path):
+    recipe = recipe_of(system, tmp_path, {"train.batch_by": "square_root"})
+    assert recipe.train.batch_by == "square_root"
+
+
+def test_a_key_that_would_undo_a_system_is_refused(tmp_path):
+    heavier = {"task.adversary_weight": 0.05}
+    assert recipe_of("mole", tmp_path, heavier).task.adversary_weight == 0.05
+    with pytest.raises(StanceError, match=r"adversary_weight to 0\.05.*mole_no_dann need 0\.0"):
+        recipe_of("mole_no_dann", tmp_path, heavier)
+    with pytest.raises(StanceError, match="grouped_labels to True"):
+        recipe_of("mole", tmp_path, {"task.grouped_labels": True}, {"task.grouped_labels": False})
+
+
+def test_a_system_keeps_the_recipe_that_it_began_with(tmp_path, capsys):
+    earlier = config.changed(config.get_config("multitask_roberta"), {"train.epochs": 3})
+    run_folder.record(tmp_path / "runs/multitask_roberta/seed0", earlier.to_dict(), {})
+    changes = {"train.batch_by": "mixed", "data.manual_dir": "moved"}
+    recipe = recipe_of("multitask_roberta", tmp_path, changes, {"seed": 1})
+    assert config.changed_from(earlier, recipe) == {"seed": 1, "data.manual_dir": "moved"}
+    assert "as it began, with train.batch_by=dataset" in capsys.readouterr().err
 
 
 def test_shares_of_a_study_are_gathered_into_one_report(

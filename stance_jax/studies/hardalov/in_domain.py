@@ -5,6 +5,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from stance_jax.data.catalog import Choice
 from stance_jax.inference import evaluation
 from stance_jax.studies import markdown
 from stance_jax.studies.hardalov import curves
@@ -15,10 +16,12 @@ SYSTEMS = ("multitask_bert", "multitask_roberta", "mole", "mole_no_dann", "mole_
 
 def _train_and_score(study: Study, name: str, recipe: ConfigDict) -> dict[str, Any]:
     model = study.open(study.trained(name, recipe))
-    return {
-        one.name: evaluation.own_labels_report(model, one.spec.label_set, study.read(one, "test"))
-        for one in study.datasets
-    }
+
+    def report(choice: Choice) -> dict[str, Any]:
+        rows = study.read(choice, "test")
+        return evaluation.own_labels_report(model, choice.spec.label_set, rows)
+
+    return study.by_dataset([name], study.datasets, report)
 
 
 def run(study: Study) -> Outcome:

@@ -144,9 +144,10 @@ def _entity_views(study: Study) -> str:
 
 
 def _encoders(study: Study, scores: markdown.Scores) -> str:
-    usual, own = study.config.model.encoder, study.recipe("grounding_combined", {}).model.encoder
-    differs = own != usual and "combined" in markdown.distinct(scores, "system")
-    return f"{usual}, but {own} for combined" if differs else usual
+    usual = own = study.config.model.encoder
+    if "combined" in markdown.distinct(scores, "system"):
+        own = study.recipe("grounding_combined", {}).model.encoder
+    return usual if own == usual else f"{usual}, but {own} for combined"
 
 
 def run(study: Study) -> Outcome:
