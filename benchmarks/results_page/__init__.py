@@ -8,7 +8,7 @@ A table stands between `<!-- NAME -->` and `<!-- end -->`. A study with no file 
 import re
 from collections.abc import Callable
 
-from benchmarks.results_page import akash, hardalov, pujari, reuver, universal
+from benchmarks.results_page import akash, hardalov, pujari, reuver
 from benchmarks.results_page.stored import PAGE
 from stance_jax.studies import markdown
 
@@ -23,18 +23,15 @@ def _headlines() -> str:
 
 TABLES: dict[str, Callable[[], str]] = {
     "headlines": _headlines,
-    "hardalov": hardalov.full,
-    "reduced": hardalov.reduced,
-    "adversary": hardalov.adversary,
+    "in_domain": hardalov.in_domain,
+    "held_out": hardalov.held_out,
+    "baselines": hardalov.baselines,
     "reuver": reuver.table,
     "akash": akash.systems,
     "judge": akash.judge,
     "pujari": pujari.families,
     "combined": pujari.combined,
     "look_ups": pujari.look_ups,
-    "universal": universal.full,
-    "small_transfer": universal.small_transfer,
-    "trials": universal.trials,
 }
 
 

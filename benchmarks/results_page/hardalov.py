@@ -1,82 +1,83 @@
-"""The tables on cross-domain stance."""
+"""The tables on cross-domain stance, from the files that launch/benchmark.sh leaves."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from benchmarks.results_page.stored import devices, ours, results, setup
+from stance_jax.runtime import metrics
 from stance_jax.studies import markdown, paper
-from stance_jax.studies.hardalov import curves
 
-THIRTEEN = [name for name in paper.published("mole") if name not in ("snopes", "rumor", "vast")]
-_HELD_OUT = ("perspectrum", "semeval2016t6")
-_TRAINED = [name for name in paper.published("mole") if name not in ("snopes", *_HELD_OUT)]
-_SYSTEMS = ("mole", "multitask_roberta")
 _MAPPINGS = {"hard": "hard", "weak": "weak", "soft": "soft/roberta-base"}
+Reports = Mapping[str, Any]  # By dataset.
+
+
+def _evaluated(name: str) -> Reports:
+    return results(name).get("datasets", {})
+
+
+def _folds() -> Reports:
+    return {s["dataset"]: s for s in results("transfer")["scores"] if s["system"] == "universal"}
+
+
+def _mean(reports: Reports, datasets: Collection[str]) -> str:
+    if not (datasets and reports.keys() >= {*datasets}):
+        return "-" if reports else markdown.NOT_MEASURED
+    mean = metrics.mean_of([reports[name] for name in datasets])
+    return "{:.2f} ({:.1f} to {:.1f})".format(mean["macro_f1"], *mean["macro_f1_interval"])
+
+
+def _beside(figure: str, mole: Reports, universal: Reports) -> str:
+    rows = {name: [name] for name in paper.COMPARABLE} | {"**mean**": [*paper.COMPARABLE]}
+    if shared := [name for name in paper.COMPARABLE if name in mole]:
+        rows[f"mean of our MoLE's {len(shared)}"] = shared
+    body = [
+        [title, markdown.papers(figure, names), _mean(mole, names), _mean(universal, names)]
+        for title, names in rows.items()
+        if mole or universal or len(names) > 1
+    ]
+    return markdown.table(["dataset", "the paper's MoLE", "our MoLE", "`universal`"], body)
+
+
+def in_domain() -> str:
+    return _beside("mole", _evaluated("mole"), _evaluated("universal"))
+
+
+def held_out() -> str:
+    table = _beside("weak", _evaluated("mole_weak"), _folds())
+    rows = [
+        [f"{name}, {mapping}", markdown.papers(figure, [name]), _mean({name: report}, [name])]
+        for mapping, figure in _MAPPINGS.items()
+        for name, report in _evaluated(f"mole_{mapping}").items()
+    ]
+    header = ["dataset and mapping", "the paper's MoLE", "our MoLE"]
+    return f"{table}\n\n{markdown.table(header, rows)}" if rows else table
 
 
 def headlines() -> list[list[str]]:
-    measures = {
-        "in-domain": ("mole", "reduced", _TRAINED, {}),
-        "held out, by weak mapping": ("weak", "reduced_held_out", _HELD_OUT, {"mapping": "weak"}),
+    settings = {
+        "in-domain": ("mole", _evaluated("mole"), _evaluated("universal")),
+        "held out": ("weak", _evaluated("mole_weak"), _folds()),
     }
-    return [
-        [
-            f"[Hardalov et al.](#a-reduced-run): MoLE {title}, {len(datasets)} datasets",
-            markdown.papers(figure, datasets),
-            ours(study, datasets, system="mole", **wanted) + " (3% of its training)",
-            "-",
-            devices("reduced"),
+    rows = []
+    for title, (figure, mole, universal) in settings.items():
+        shared = [name for name in paper.COMPARABLE if name in mole]
+        rows += [
+            [
+                f"[Hardalov et al.](#cross-domain-stance-hardalov-et-al-2021): {title}, "
+                f"{len(names)} datasets",
+                markdown.papers(figure, names),
+                *(_mean(reports, names).partition(" (")[0] for reports in (mole, universal)),
+                devices("transfer"),
+            ]
+            for names in (paper.COMPARABLE, shared)
+            if names
         ]
-        for title, (figure, study, datasets, wanted) in measures.items()
-    ]
+    return rows
 
 
-def full() -> str:
-    studies = dict.fromkeys(("majority", "logistic_regression"), "baselines")
-    studies |= {"multitask_roberta": "in_domain", "mole": "in_domain", "weak": "leave_one_out"}
+def baselines() -> str:
     rows = [
-        [
-            system.replace("weak", "mole, held out"),
-            markdown.papers(system, THIRTEEN),
-            ours(study, THIRTEEN, system=system),
-        ]
-        for system, study in studies.items()
+        [s, markdown.papers(s, paper.COMPARABLE), ours("baselines", paper.COMPARABLE, system=s)]
+        for s in ("majority", "logistic_regression")
     ]
     return markdown.table(["system", "the paper", "ours"], rows) + setup("baselines")
-
-
-def reduced() -> str:
-    if not results("reduced")["scores"]:
-        return "Not measured."
-    return "\n\n".join([_in_domain(), curves.table(results("reduced")["curves"]), _held_out()])
-
-
-def _in_domain() -> str:
-    rows = {name: [name] for name in _TRAINED} | {"**mean**": _TRAINED}
-    columns = [(system, {"system": system}) for system in _SYSTEMS]
-    columns += [(f"the paper's {system}", {"paper": system}) for system in ("majority", *_SYSTEMS)]
-    scores = results("reduced")["scores"]
-    return markdown.pivot(scores, markdown.over(rows), columns, "dataset") + setup("reduced")
-
-
-def _held_out() -> str:
-    rows = [
-        (f"{system}, {mapping}", {"system": system, "mapping": mapping})
-        for system in _SYSTEMS
-        for mapping in _MAPPINGS
-    ]
-    rows.append(("majority", {"system": "mole", "mapping": "weak", "key": "majority_macro_f1"}))
-    rows += [(f"the paper's MoLE, {name}", {"paper": row}) for name, row in _MAPPINGS.items()]
-    columns = {name: [name] for name in _HELD_OUT} | {"mean": _HELD_OUT}
-    return markdown.pivot(results("reduced_held_out")["scores"], rows, markdown.over(columns))
-
-
-def adversary() -> str:
-    rows = [
-        [
-            f"{mix}: {one['system']}",
-            *(f"{loss:.2f}" for loss in (one["chance"], *one["losses"])),
-            *(f"{one[key]:.1f}" for key in ("probe", "dev_macro_f1")),
-        ]
-        for mix, study in {"2 datasets": "adversary", "13 datasets": "adversary_mix"}.items()
-        for one in results(study)["scores"]
-    ]
-    losses = ("loss by chance", "in the first third", "the second", "the last")
-    return markdown.table(["adversary", *losses, "probe, % right", "dev macro-F1"], rows)

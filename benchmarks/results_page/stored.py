@@ -12,8 +12,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "results.md"
 _PROCESSORS = {
     "AMD EPYC": (
         *("baselines", "combined", "combined_by_event", "few_shot", "grounding", "grounding_base"),
-        *("kept_head", "kept_head_sound", "reduced", "same_side", "transfer_small"),
-        "universal_trials",
+        *("kept_head", "kept_head_sound", "same_side"),
     ),
     "Intel Xeon with AMX": ("open_target",),
 }
@@ -28,8 +27,9 @@ def results(study: str) -> dict[str, Any]:
         return parts[0] if parts else {"scores": []}
     setups = [part.get("setup", {"seconds": 0}) for part in parts]
     return {
-        key: [row for part in parts for row in part.get(key, [])] for key in ("scores", "curves")
-    } | {"setup": setups[0] | {"seconds": sum(setup["seconds"] for setup in setups)}}
+        "scores": [row for part in parts for row in part["scores"]],
+        "setup": setups[0] | {"seconds": sum(setup["seconds"] for setup in setups)},
+    }
 
 
 def ours(study: str, datasets: Collection[str] = (), **wanted: Any) -> str:
