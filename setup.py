@@ -6,6 +6,7 @@ from setuptools import find_packages, setup
 
 HAS_TENSORFLOW_CPU = "(platform_machine == 'x86_64' and sys_platform == 'linux')"
 LACKS_TENSORFLOW_CPU = "(platform_machine != 'x86_64' or sys_platform != 'linux')"
+DASK = "dask[dataframe,distributed]>=2025.1"
 
 setup(
     name="stance_jax",
@@ -15,7 +16,11 @@ setup(
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.11",
-    packages=[*find_packages(include=["stance_jax*"]), "stance_jax.configs"],
+    packages=[
+        *find_packages(include=["stance_jax*"]),
+        "stance_jax.configs",
+        "stance_jax.configs.studies",
+    ],
     package_dir={"stance_jax.configs": "configs"},
     package_data={
         "stance_jax": ["py.typed", "adapters/**/*"],
@@ -66,13 +71,15 @@ setup(
         "xopen[zstd]>=2",
     ],
     extras_require={
-        "cuda": ["jax[cuda12]"],
         "cuda12": ["jax[cuda12]"],
         "cuda13": ["jax[cuda13]"],
+        "dask": [DASK],
         "tpu": ["jax[tpu]"],
         "dev": [
             "accelerate",  # With fastapi and uvicorn, for `transformers serve`.
             "build",
+            DASK,
+            "dask-jobqueue",
             "fastapi",
             "hypothesis",
             "import-linter>=2.18",

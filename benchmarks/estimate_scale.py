@@ -41,7 +41,7 @@ def _write(path: Path, count: int) -> None:
                 generator.randrange(18, 90),
                 time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(1.7e9 + 3e7 * number / count)),
                 " ".join(generator.choices(words, k=16)),
-                _LABELS[gold] * (generator.random() < 4000 / count),
+                (_LABELS[gold] if generator.random() < 4000 / count else ""),
                 _LABELS[guess],
                 *(f"{sure if i == guess else (1 - sure) / 2:.8f}" for i in range(3)),
             ]

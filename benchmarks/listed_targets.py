@@ -9,9 +9,9 @@ should come out as unrelated.
 from absl import app, flags
 
 from stance_jax.data.store import DataStore
+from stance_jax.domain import metrics
+from stance_jax.domain.records import PHRASE_ENCODER
 from stance_jax.open_target import keyphrases, local
-from stance_jax.runtime import metrics
-from stance_jax.runtime.records import PHRASE_ENCODER
 
 _DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")
 _MANUAL_DIR = flags.DEFINE_string("manual_dir", "", "Raw files.")

@@ -12,8 +12,8 @@ from absl import app, flags
 import stance_jax
 from stance_jax.data.pairs import DIFFERENT, SAME
 from stance_jax.data.store import DataStore
-from stance_jax.runtime import metrics
-from stance_jax.runtime.records import ROBERTA_NLI, Example, inputs_of
+from stance_jax.domain import metrics
+from stance_jax.domain.records import ROBERTA_NLI, Example, inputs_of
 from stance_jax.tables import ReadOptions, Table
 
 _MODEL = flags.DEFINE_string("model", ROBERTA_NLI, "An NLI model.")

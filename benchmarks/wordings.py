@@ -9,11 +9,11 @@ from absl import app, flags
 
 from stance_jax.data.catalog import Choice
 from stance_jax.data.store import DataStore
+from stance_jax.domain import metrics
+from stance_jax.domain.records import ROBERTA_NLI, Example
 from stance_jax.labels import nli
 from stance_jax.loading import open_model
 from stance_jax.model import Model
-from stance_jax.runtime import metrics
-from stance_jax.runtime.records import ROBERTA_NLI, Example
 
 _MODEL = flags.DEFINE_string("model", ROBERTA_NLI, "An NLI model.")
 _DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")

@@ -6,7 +6,7 @@ task.name may also be sentiment.
 from ml_collections import ConfigDict
 
 from stance_jax.config import grounding
-from stance_jax.runtime.records import PHRASE_ENCODER
+from stance_jax.domain.records import PHRASE_ENCODER
 
 
 def get_config() -> ConfigDict:

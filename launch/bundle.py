@@ -21,11 +21,11 @@ import safetensors.numpy
 from absl import app, flags, logging
 
 from stance_jax.data.store import DataStore
+from stance_jax.domain.records import BUILT_IN_MODELS, ROBERTA_NLI
 from stance_jax.models import pretrained
 from stance_jax.runtime import files, runs
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import BUILT_IN_MODELS, ROBERTA_NLI
 
 _CHECKOUT = Path(__file__).resolve().parents[1]
 _TIMED_MODELS = [

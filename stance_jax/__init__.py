@@ -7,9 +7,9 @@ need no JAX do not pay for it.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from stance_jax.domain.records import Dataset, Example, LabelSet, Prediction
 from stance_jax.runtime import environment
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import Dataset, Example, LabelSet, Prediction
 
 if TYPE_CHECKING:
     from stance_jax.api.coding import agree, sample

@@ -91,16 +91,12 @@ def _named_configs() -> dict[str, Path]:
     # By path: importing `stance_jax.configs` fails when the working folder is a checkout.
     package = Path(__file__).parent
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
+    return {path.stem: path for path in sorted(folder.rglob("[!_]*.py"))}
 
 
 def names(of_studies: bool | None = None) -> list[str]:
-    """A study's file says so in its first word."""
-    return [
-        name
-        for name, path in _named_configs().items()
-        if of_studies in (None, path.read_text("utf-8").startswith('"""Study'))
-    ]
+    named = _named_configs().items()
+    return [name for name, path in named if of_studies in (None, path.parent.name == "studies")]
 
 
 def find(name: str | Path) -> Path:
@@ -163,7 +159,7 @@ def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[st
 
     task = keys.completed(stored, keys.SHARED).task.name
     known = {**keys_of("stance"), **(keys_of(task) if task in registry.TASKS else {})}
-    before = keys.deciding(keys.completed(stored, known))
+    before = keys.deciding(keys.as_stored(stored, known))
     return [
         f"{key} was {before.get(key)!r} and is now {value!r}"
         for key, value in keys.deciding(wanted).items()

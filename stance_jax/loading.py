@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stance_jax import config
+from stance_jax.domain.records import DEFAULT_MODEL
 from stance_jax.labels import nli
 from stance_jax.labels.fitted import Fitted
 from stance_jax.model import Model
@@ -12,7 +13,6 @@ from stance_jax.models.pretrained import Pretrained
 from stance_jax.runtime import runs
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import DEFAULT_MODEL
 from stance_jax.runtime.runs import Run
 from stance_jax.tasks import partial, registry
 from stance_jax.tasks.base import Task
@@ -40,7 +40,9 @@ def _not_a_classifier(name: str, outputs: Sequence[str]) -> str:
 
 def _open_pretrained(model: Pretrained, name: str, max_length: int, to_classify: bool) -> Model:
     if to_classify and not nli.label_set(model.output_names):
-        raise StanceError(_not_a_classifier(name, model.output_names * model.is_classifier))
+        raise StanceError(
+            _not_a_classifier(name, (model.output_names if model.is_classifier else ()))
+        )
     tokenizer, (given, labels) = model.tokenizer(), pretrained.load(model)
     settings = config.plain_classifier()
     settings.model.encoder = name

@@ -13,6 +13,17 @@ from flax import nnx
 
 from stance_jax.data.readers import sample
 from stance_jax.data.tokens import Tokens
+from stance_jax.domain.records import (
+    NEGATIVE,
+    OK,
+    LabelRequest,
+    Pending,
+    Prediction,
+    Progress,
+    as_text,
+    in_fixed_order,
+    text_key,
+)
 from stance_jax.labels import nli, windows
 from stance_jax.labels import request as request_lib
 from stance_jax.labels.fitted import Fitted
@@ -26,17 +37,6 @@ from stance_jax.models.precision import Conversion, Original
 from stance_jax.runtime.arguments import as_rows, as_texts, label_request, require_long
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, progress
-from stance_jax.runtime.records import (
-    NEGATIVE,
-    OK,
-    LabelRequest,
-    Pending,
-    Prediction,
-    Progress,
-    as_text,
-    in_fixed_order,
-    text_key,
-)
 from stance_jax.runtime.sharding import REPLICATED, Placement
 from stance_jax.tasks.base import Task
 from stance_jax.tasks.stance import StanceTask

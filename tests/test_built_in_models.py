@@ -5,9 +5,9 @@ import pytest
 import stance_jax
 from benchmarks.models import suite
 from stance_jax.data import catalog
+from stance_jax.domain.records import BUILT_IN_MODELS, DEFAULT_MODEL, split_names
 from stance_jax.models import hub
 from stance_jax.runtime import runs
-from stance_jax.runtime.records import BUILT_IN_MODELS, DEFAULT_MODEL, split_names
 
 RESTRICTED = {"scd", *suite.ENGLISH, *suite.OTHER_LANGUAGES}
 

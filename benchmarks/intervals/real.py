@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn import feature_extraction, linear_model, model_selection, pipeline
 
 from benchmarks.intervals import simulated
+from stance_jax.annotation import sampling
 from stance_jax.estimates import rows as rows_lib
-from stance_jax.estimates import sampling, shares
+from stance_jax.estimates import shares
 from stance_jax.estimates.cells import Coded
 from stance_jax.estimates.design import Design
 from stance_jax.estimates.rows import Choice, Rows

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.special
 
-from stance_jax.estimates import regression, sampling, shares
+from stance_jax.annotation import sampling
+from stance_jax.estimates import regression, shares
 from stance_jax.estimates.cells import Coded
 from stance_jax.estimates.design import Design
 from stance_jax.estimates.rows import Choice, Rows
@@ -101,7 +102,7 @@ def intervals(case: Case, rows: Rows, matrix: np.ndarray) -> np.ndarray:  # [2, 
     if case.asked in regression.FAMILIES:
         found = regression.regress(rows, "favor", _TERMS, matrix, case.asked)["coefficients"]
     else:
-        result = shares.shares(rows, ["south", "north"] * (case.asked == "contrast"))
+        result = shares.shares(rows, (["south", "north"] if case.asked == "contrast" else []))
         found = result[{"contrast": "south - north", "period": "p0"}.get(case.asked, "all")]
     return np.array([[one["low"], one["high"]] for one in found.values()]).T
 

@@ -13,9 +13,9 @@ from absl import app, flags, logging
 from benchmarks.models import suite, systems
 from benchmarks.models.results import Results
 from stance_jax.data.store import DataStore
+from stance_jax.domain.records import BUILT_IN_MODELS
 from stance_jax.inference import exporting
 from stance_jax.runtime import runs
-from stance_jax.runtime.records import BUILT_IN_MODELS
 
 _SYSTEMS = flags.DEFINE_list("systems", None, "The first is compared with the rest.", required=True)
 _SPLIT = flags.DEFINE_enum("split", "dev", list(suite.ROWS), "Choose on dev.")

@@ -11,8 +11,9 @@ import scipy.special
 
 from benchmarks.models import systems
 from benchmarks.models.suite import AS_DEMOCRAT, AS_REPUBLICAN, FAVOR, NONE, OFF_TOPIC, Suite
+from stance_jax.domain import metrics
 from stance_jax.estimates import comparing
-from stance_jax.runtime import files, metrics
+from stance_jax.runtime import files
 
 _BINS = 10
 

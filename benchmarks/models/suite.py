@@ -7,7 +7,7 @@ import numpy as np
 
 from stance_jax.data import mix, people
 from stance_jax.data.store import DataStore
-from stance_jax.runtime.records import DEFAULT_LABELS, NEGATIVE, POSITIVE, Example, text_key
+from stance_jax.domain.records import DEFAULT_LABELS, NEGATIVE, POSITIVE, Example, text_key
 
 ENGLISH = ("semeval2016t6", "mtsd", "wtwt", "argmin", "covid19", "motn")
 OTHER_LANGUAGES = ("cic_es", "cstance")

@@ -24,11 +24,11 @@ import scipy.special
 import stance_jax
 from benchmarks.models.suite import AGAINST, ENGLISH, FAVOR, NONE, PEOPLE, Suite
 from stance_jax import tables
+from stance_jax.domain.records import POSITIVE, Example, inputs_of
 from stance_jax.inference.hidden_names import hidden
 from stance_jax.loading import open_model
 from stance_jax.model import Model
 from stance_jax.runtime import runs
-from stance_jax.runtime.records import POSITIVE, Example, inputs_of
 
 LONGEST = 512  # A run is trained on short rows, and released for all that its encoder can read.
 _FITTED_ROWS, _TIMED_ROWS = 200, 70

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from benchmarks.results_page.stored import devices, ours, results, setup
-from stance_jax.runtime import metrics
+from stance_jax.domain import metrics
 from stance_jax.studies import markdown, paper
 
 _MAPPINGS = {"hard": "hard", "weak": "weak", "soft": "soft/roberta-base"}

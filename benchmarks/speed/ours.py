@@ -10,8 +10,8 @@ import numpy as np
 
 import stance_jax
 from benchmarks.speed import timing
+from stance_jax.domain.records import Dataset, Example, LabelSet
 from stance_jax.models import processor
-from stance_jax.runtime.records import Dataset, Example, LabelSet
 from stance_jax.tasks.stance import StanceTask
 from stance_jax.tasks.start import Start
 from stance_jax.training import loop, step
@@ -33,7 +33,7 @@ class _GivenPlan:
 def _training(job: dict[str, Any]) -> Callable[[], object]:
     is_plain = job["kind"] in ("step", "lora")
     config = stance_jax.get_config("multitask_roberta" if is_plain else "mole")
-    config.model.lora_rank = timing.LORA_RANK * (job["kind"] == "lora")
+    config.model.lora_rank = timing.LORA_RANK if job["kind"] == "lora" else 0
     config.model.dtype = processor.training_dtype(timing.precision_of(sys.argv[2]) or "auto")
     config.model.attention_dropout = job["name"] != "fused"
     config.model.encoder, config.data.max_length = job["encoder"], job["max_length"]

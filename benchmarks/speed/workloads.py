@@ -12,9 +12,9 @@ import numpy as np
 from stance_jax import tables
 from stance_jax.data import batches
 from stance_jax.data.store import DataStore
+from stance_jax.domain.records import ROBERTA_NLI, inputs_of
 from stance_jax.models import export, params, pretrained
 from stance_jax.runtime import files
-from stance_jax.runtime.records import ROBERTA_NLI, inputs_of
 
 _BASE = "FacebookAI/roberta-base"
 _LARGE = "FacebookAI/roberta-large"
@@ -158,9 +158,9 @@ def build(name: str, size: Size, store: DataStore, folder: Path) -> Work:
     mixed = (rows[i][0] for i in np.random.default_rng(0).permutation(len(rows)))
     drawn = list(itertools.islice(itertools.cycle(mixed), size.count))
     # A repeat gets a number, since `predict` would compute it only once.
-    texts = [e.text + f" {i // len(rows)}" * (i >= len(rows)) for i, e in enumerate(drawn)]
+    texts = [e.text + (f" {i // len(rows)}" if i >= len(rows) else "") for i, e in enumerate(drawn)]
     is_table = work.kind in ("predict", "labels")
-    targets = [e.target * is_table for e in drawn]
+    targets = [(e.target if is_table else "") for e in drawn]
     work.rows = [list(row) for row in zip(texts, targets, strict=True)]
     work.flops = _forward_flops(size, texts, targets)
     if is_table:

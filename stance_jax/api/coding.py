@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from stance_jax import tables
+from stance_jax.domain.records import DEFAULT_LABELS, split_names
 from stance_jax.runtime import arguments, files
 from stance_jax.runtime.arguments import Names
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import DEFAULT_LABELS, split_names
 from stance_jax.tables import Frame, ReadOptions, Table
 
 _USUAL_MARGIN = 0.05
@@ -40,7 +40,7 @@ def sample(
     quoting: bool = True,
 ) -> Frame | Path | dict[str, Any]:
     """Draws rows for people to label. For a file with no `output`, it only says how many."""
-    from stance_jax.estimates import coder_sheets, sample_job
+    from stance_jax.annotation import coder_sheets, sample_job
 
     if size is not None and margin is not None:
         raise StanceError("Give --size or --margin, and the other follows from it.")
@@ -77,7 +77,7 @@ def sample(
     choices = split_names(labels) or sample_job.predicted_labels(table, predicted_column)
     book = coder_sheets.Codebook(choices or DEFAULT_LABELS, files.read_text(codebook))
     log.info(f"The coders choose from: {', '.join(book.labels)}.")
-    target_column = target_column or "target" * (table.has("target") and not target)
+    target_column = target_column or ("target" if table.has("target") and not target else "")
     if folder and not (target or target_column or codebook):
         log.warning("The sheets name no target. Give --target, or say it in a --codebook.")
     shown = sample_job.shown_columns(table, text_column, target_column, others)
@@ -100,7 +100,7 @@ def agree(
     quoting: bool = True,
 ) -> dict[str, Any]:
     """The coders' agreement. A data frame comes back under "table", with its gold labels."""
-    from stance_jax.estimates import agree_job
+    from stance_jax.annotation import agree_job
 
     if isinstance(sheets, Path) or (isinstance(sheets, str) and files.on_disk(sheets).exists()):
         sheets = [sheets] if sheets else []  # One file, whose name may have a comma.

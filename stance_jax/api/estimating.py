@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from stance_jax.domain.records import split_names
 from stance_jax.runtime import arguments, files
 from stance_jax.runtime.arguments import Names, Pairs
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, noting_warnings
-from stance_jax.runtime.records import split_names
 from stance_jax.tables import Frame, ReadOptions, Table
 
 if TYPE_CHECKING:

@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stance_jax import tables
-from stance_jax.llm.server import Server, require_limits
-from stance_jax.runtime import arguments, files
-from stance_jax.runtime.arguments import Names, Pairs
-from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.keys import Key
-from stance_jax.runtime.log import log
-from stance_jax.runtime.records import (
+from stance_jax.domain.records import (
     DEFAULT_MODEL,
     MIN_SIMILARITY,
     PHRASE_ENCODER,
     Finding,
     split_names,
 )
+from stance_jax.llm.server import Server, require_limits
+from stance_jax.runtime import arguments, files
+from stance_jax.runtime.arguments import Names, Pairs
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.keys import Key
+from stance_jax.runtime.log import log
 from stance_jax.tables import Frame, ReadOptions, Table
 from stance_jax.tables.columns import Columns
 

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from stance_jax import tables
+from stance_jax.domain.records import label_key, split_names
 from stance_jax.runtime import arguments, files
 from stance_jax.runtime.arguments import Names
 from stance_jax.runtime.errors import StanceError, unknown
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key, split_names
 from stance_jax.tables import Frame, ReadOptions, Table
 
 
@@ -56,10 +56,10 @@ def entities(
     quoting: bool = True,
 ) -> Frame | Path:
     """Sorts an event's entities into those that two parties agree on, differ on, or raise alone."""
-    from stance_jax.grounding import entity_view
+    from stance_jax.estimates import entity_view
 
     arguments.require_at_least(1, min_rows=min_rows)
-    columns = [entity_column, party_column, label_column, *[event_column] * bool(event)]
+    columns = [entity_column, party_column, label_column, *([event_column] if event else [])]
     table = Table(input, columns, ReadOptions(encoding, sheet, quoting))
     path, picture = files.on_disk(output) if output else None, arguments.plot(plot)
     tables.check_output(path, table, [])
@@ -97,7 +97,7 @@ def sheets(
     quoting: bool = True,
 ) -> Path:
     """Writes a folder of blind, shuffled sheets on which people rate generated answers."""
-    from stance_jax.estimates import rating_sheets
+    from stance_jax.annotation import rating_sheets
 
     arguments.require_at_least(0, rows=rows, seed=seed)
     arguments.require_at_least(1, raters=raters)
@@ -116,7 +116,7 @@ def sheets(
 
 def ratings(input: str | Path, *, encoding: str = "utf-8", plot: str | Path = "") -> dict[str, Any]:
     """The majority scores of a folder of filled sheets, and the raters' agreement."""
-    from stance_jax.estimates import ratings as reading
+    from stance_jax.annotation import ratings as reading
 
     picture = arguments.plot(plot)
     result = reading.read(files.on_disk(input), ReadOptions(encoding, offered=("encoding",)))

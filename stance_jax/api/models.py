@@ -8,10 +8,10 @@ from stance_jax import tables
 from stance_jax.data import catalog, own_tables
 from stance_jax.data.own_tables import Notes
 from stance_jax.data.store import DataStore
+from stance_jax.domain.records import SPLITS
 from stance_jax.runtime import arguments, files
 from stance_jax.runtime.arguments import Names, Pairs
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import SPLITS
 from stance_jax.tables import Frame
 
 if TYPE_CHECKING:  # The rest is imported by each call, so that `--help` needs no JAX.

@@ -12,10 +12,10 @@ from ml_collections import ConfigDict
 
 from stance_jax.data import catalog
 from stance_jax.data.store import DataStore
+from stance_jax.domain.records import Dataset, Example, LabelSet
 from stance_jax.models import hub, params, pretrained
 from stance_jax.runtime import sharding
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import Dataset, Example, LabelSet
 from stance_jax.runtime.runs import locate
 from stance_jax.tasks.base import Task, loss_weights
 from stance_jax.tasks.stance import StanceTask

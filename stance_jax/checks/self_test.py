@@ -15,6 +15,7 @@ import numpy as np
 from stance_jax.data import batches, pipeline
 from stance_jax.data.packed import Packed
 from stance_jax.data.tokens import Tokens
+from stance_jax.domain.records import Dataset, Example, LabelSet
 from stance_jax.models import params
 from stance_jax.models.architecture import Architecture, Outputs
 from stance_jax.models.encoders import attention
@@ -23,7 +24,6 @@ from stance_jax.models.params import Params
 from stance_jax.models.reversal import reverse_gradient
 from stance_jax.runtime import checkpoint, environment, sharding
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import Dataset, Example, LabelSet
 from stance_jax.runtime.runs import Run
 from stance_jax.tasks.base import loss_weights
 from stance_jax.tasks.stance import StanceTask

@@ -108,5 +108,5 @@ def warn_of_repeats(values: flags.FlagValues, arguments: Sequence[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1 and not (name in values and isinstance(values[name], flags.MultiFlag)):
             has_plural = name == "target" and "targets" in values
-            advice = " For several, use --targets=a,b." * has_plural
+            advice = " For several, use --targets=a,b." if has_plural else ""
             log.warning(f"--{name} is given {count} times, and only the last counts.{advice}")

@@ -6,9 +6,9 @@ from typing import Any
 from absl import flags
 
 from stance_jax import config
+from stance_jax.domain.records import split_names
 from stance_jax.runtime.errors import StanceError, unknown
 from stance_jax.runtime.keys import flatten
-from stance_jax.runtime.records import split_names
 
 
 def _joined(arguments: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import stance_jax
-from stance_jax.runtime.records import DEFAULT_MODEL, MIN_SIMILARITY, PHRASE_ENCODER, well_formed
+from stance_jax.domain.records import DEFAULT_MODEL, MIN_SIMILARITY, PHRASE_ENCODER, well_formed
 
 PURPOSES = {
     "summary": "A table to write every group of targets to, with its counts.",

@@ -23,7 +23,7 @@ PURPOSES = {
 
 
 def _beside_the_paper(reports: Mapping[str, Any]) -> None:
-    from stance_jax.runtime import metrics
+    from stance_jax.domain import metrics
 
     mean = metrics.mean_of([reports[name] for name in paper.COMPARABLE])
     theirs = statistics.fmean(paper.published("mole")[name] for name in paper.COMPARABLE)

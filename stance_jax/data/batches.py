@@ -23,7 +23,7 @@ _CHECKED_BATCHES = 4096  # Which the largest shape is sure to hold.
 _NARROWEST_ROW = 128  # In inference.
 
 
-class Rows(NamedTuple):
+class RowWidths(NamedTuple):
     """How training chooses a row's width. Dropout masks follow it, so a family's must stay."""
 
     widths: tuple[int, ...] = (32, 64, 96, 128, 192, 256)  # Tried besides the longest text's.
@@ -90,7 +90,7 @@ def _row_counts(needs: np.ndarray, most: int) -> tuple[int, list[int]]:
 
 
 def _fitted_shapes(
-    lengths: Sequence[np.ndarray], longest: int, stride: int, shapes: int, rule: Rows
+    lengths: Sequence[np.ndarray], longest: int, stride: int, shapes: int, rule: RowWidths
 ) -> tuple[int, list[int]]:
     """The width and row counts with the least padding. Short texts pack better in wide rows."""
     narrowest = round_up(longest, 8)
@@ -111,7 +111,7 @@ def training_layouts(
     texts: int = 1,
     parts: int = 1,
     shapes: int = _MOST_SHAPES,
-    rule: Rows | None = None,
+    rule: RowWidths | None = None,
 ) -> Iterator[Layout]:
     """Packs each part of each batch into one of a few row counts. More devices only add padding.
 
@@ -128,7 +128,7 @@ def training_layouts(
     # Always from the run's start, so that a resumed run has the same shapes.
     sample = [tokens.lengths[one] for one, _ in itertools.islice(in_parts(0), _CHECKED_BATCHES)]
     width, counts = _fitted_shapes(
-        sample[:_SAMPLED_BATCHES], int(tokens.lengths.max()), stride, shapes, rule or Rows()
+        sample[:_SAMPLED_BATCHES], int(tokens.lengths.max()), stride, shapes, rule or RowWidths()
     )
     counts[-1] = round_up(max(len(fill_rows(one, width)) for one in sample), stride)
     for sequences, is_real in in_parts(start):

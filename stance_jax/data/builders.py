@@ -14,9 +14,9 @@ from tensorflow_datasets.proto import tf_example_pb2
 
 from stance_jax.data.sources import Sources
 from stance_jax.data.spec import EXTRAS, FORMAT_VERSION, DatasetSpec
+from stance_jax.domain.records import Example
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import first_line
-from stance_jax.runtime.records import Example
 
 # Left alone, TFDS looks for metadata and community datasets in Google Cloud Storage.
 gcs_utils._is_gcs_disabled = True

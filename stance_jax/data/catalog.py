@@ -20,9 +20,9 @@ from stance_jax.data.readers import (
     written,
 )
 from stance_jax.data.spec import PUBLISHED, SOUND, DatasetSpec
+from stance_jax.domain.records import SAME_SIDE, split_names
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError, unknown
-from stance_jax.runtime.records import SAME_SIDE, split_names
 
 # In the order of the paper's tables.
 BENCHMARK = (

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stance_jax import tables
+from stance_jax.domain.records import Post, stored_key, well_formed
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import Post, stored_key, well_formed
 from stance_jax.tables import NO_FLAGS, Table
 
 GAPS = ("an unknown author", "an unknown event", "an unknown entity", "no time")

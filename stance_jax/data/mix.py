@@ -9,9 +9,9 @@ import numpy as np
 
 from stance_jax.data import people
 from stance_jax.data.readers import written
+from stance_jax.domain.records import NEGATIVE, NEUTRAL, POSITIVE, Dataset, Example
 from stance_jax.labels.wording import PLACEHOLDER, WORDS_IN_A_CLAIM, fill
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import NEGATIVE, NEUTRAL, POSITIVE, Dataset, Example
 
 # Each with whether a supportive text entails it. They keep a model open to users' own wordings.
 _WORDINGS = {
@@ -40,21 +40,22 @@ def off_topic(
 
 
 def in_pairs(examples: Sequence[Example], seed: int) -> tuple[list[Example], np.ndarray]:
-    """Each row about a politician beside its twin about another, and the rest two by two.
+    """Each row about a politician beside its counterfactual about another, and the rest two by two.
 
-    Also returns which of those rows are twins.
+    Also returns which rows are in counterfactual pairs.
     """
     names = list(dict.fromkeys([*people.WELL_KNOWN, *written.names()]))
-    generator, twins, rest = np.random.default_rng(seed), [], []
+    generator, paired, rest = np.random.default_rng(seed), [], []
     for example in (examples[i] for i in generator.permutation(len(examples))):
         own = [n for n in names if n in example.target and people.is_named(n, example.text)]
         if len(own) == 1 and (others := [n for n in names if not people.is_named(n, example.text)]):
-            twin = people.renamed(example._replace(target=own[0]), str(generator.choice(others)))
-            twins += [example, twin._replace(target=example.target.replace(own[0], twin.target))]
+            other = str(generator.choice(others))
+            text, target = (people.replaced(part, own[0], other) for part in example[:2])
+            paired += [example, example._replace(text=text, target=target)]
         else:
             rest.append(example)
-    rows = [*twins, *rest, *rest[: len(rest) % 2]]
-    return rows, np.arange(len(rows)) < len(twins)
+    rows = [*paired, *rest, *rest[: len(rest) % 2]]
+    return rows, np.arange(len(rows)) < len(paired)
 
 
 def _with_groups(dataset: Dataset, examples: Sequence[Example]) -> list[Example]:

@@ -13,11 +13,11 @@ from stance_jax import tables
 from stance_jax.data import shots, sources
 from stance_jax.data.readers import nli
 from stance_jax.data.spec import DatasetSpec, Splits
+from stance_jax.domain.records import SPLITS, Example, label_key, well_formed
 from stance_jax.labels import meanings
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import SPLITS, Example, label_key, well_formed
 from stance_jax.tables import NO_FLAGS, Table, spelling
 
 _COLUMNS = ("text", "target", "label")
@@ -49,7 +49,7 @@ def _tables_in(folder: Path) -> dict[Path, str]:
 def _rows(path: Path, split: str, named: Sequence[str]) -> list[tuple[str, Example]]:
     """With each one's split, which is empty where nothing names it."""
     table = Table(path, _COLUMNS, NO_FLAGS)
-    names = [*_COLUMNS, *["split"] * (not split and table.has("split"))]
+    names = [*_COLUMNS, *(["split"] if not split and table.has("split") else [])]
     readers, rows = [table.text_reader(name) for name in names if name != "label"], []
     read_label = spelling.label_reader(table, "label", named)
     for row in table.rows():

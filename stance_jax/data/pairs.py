@@ -6,9 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from stance_jax.data.spec import SOUND, DatasetSpec, Splits
-from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.log import log
-from stance_jax.runtime.records import (
+from stance_jax.domain.records import (
     DIFFERENT,
     NEGATIVE,
     POSITIVE,
@@ -18,6 +16,8 @@ from stance_jax.runtime.records import (
     Example,
     stored_key,
 )
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import log
 
 Sides = dict[str, tuple[list[str], list[str]]]  # topic -> its pro texts and its con texts
 

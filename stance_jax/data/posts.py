@@ -8,9 +8,9 @@ from pathlib import Path
 
 from stance_jax.data.context import Context, moment_in, named_cells
 from stance_jax.data.spec import DatasetSpec, Splits
+from stance_jax.domain.records import SPLITS, Post, label_key
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import SPLITS, Post, label_key
 
 GROUNDING = "grounding"
 TARGET, NON_TARGET, MATCH, NO_MATCH = "target", "non-target", "match", "no match"

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from stance_jax.domain.records import Example, Post, text_key
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import Example, Post, text_key
 
 _Row = TypeVar("_Row")
 _Labelled = TypeVar("_Labelled", Example, Post)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stance_jax.data.sources import Download, Sources
-from stance_jax.runtime.records import SPLITS, Example, LabelSet
+from stance_jax.domain.records import SPLITS, Example, LabelSet
 
 Splits = dict[str, list[Any]]
 # Given `Sources` or, for a dataset with a base, that one's splits or path.

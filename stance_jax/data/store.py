@@ -12,10 +12,10 @@ from stance_jax.data.catalog import Choice
 from stance_jax.data.own_tables import NO_NOTES, Notes
 from stance_jax.data.readers import sample, written
 from stance_jax.data.spec import EXTRAS, FORMAT_VERSION, PUBLISHED, DatasetSpec, Splits
+from stance_jax.domain.records import SPLITS, Dataset, Example
 from stance_jax.runtime import arguments, environment, files, keys
 from stance_jax.runtime.errors import StanceError, first_line, is_out_of_memory, unknown
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import SPLITS, Dataset, Example
 
 _STAMP = "source.json"
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from stance_jax.domain.records import well_formed
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError, first_line
-from stance_jax.runtime.records import well_formed
 
 _CHARACTERS_PER_TOKEN = 8  # Twice what English needs; a shortfall is noticed and made good.
 _TEXTS_PER_CALL = 4096

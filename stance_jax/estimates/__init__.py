@@ -1,1 +1,1 @@
-"""Scores, shares and agreement from tables of labels. Nothing here needs JAX."""
+"""What a table of labels says: scores, shares, regressions and the report. None needs JAX."""

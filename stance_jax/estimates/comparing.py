@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from stance_jax.runtime import metrics
+from stance_jax.domain import metrics
+from stance_jax.domain.records import label_key
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key
 from stance_jax.tables import Table, spelling
 
 _DRAWS = 9999
@@ -63,8 +63,8 @@ def paired_counts(tables: Sequence[Table], names: Sequence[str]) -> dict[str, Ce
         raise StanceError("No row has a gold label. Fill in some, or name another --gold_column.")
     found = [cell for counts in groups.values() for cell in counts]
     guessed = {one for cell in found for one in cell[1:]}
-    if strangers := sorted(guessed - {cell[0] for cell in found} - {""}):
-        log.warning(f"Predicted, but never a gold label: {', '.join(strangers)}.")
+    if unmatched := sorted(guessed - {cell[0] for cell in found} - {""}):
+        log.warning(f"Predicted, but never a gold label: {', '.join(unmatched)}.")
     return groups
 
 

@@ -1,7 +1,7 @@
 """The estimator under `shares` and `regress`.
 
-Every row gets a stand-in for its gold outcome y: a guess g, and on a gold row also that guess's
-error times the number of rows w that it stands for,
+Every row gets a pseudo-outcome for its gold outcome y: a guess g, and on a gold row also that
+guess's error times the number of rows w that it stands for,
 
     g + w * (y - g).
 
@@ -31,9 +31,9 @@ Inputs = Callable[[np.ndarray], np.ndarray]  # From the indices of rows to [rows
 
 
 class Corrected(NamedTuple):
-    values: np.ndarray  # [N, L] stand-ins.
+    values: np.ndarray  # [N, L] pseudo-outcomes.
     gold: np.ndarray  # [n] indices of the gold rows.
-    held_out: np.ndarray  # [n, L]: their stand-ins, each with the error of a fit without it.
+    held_out: np.ndarray  # [n, L]: their pseudo-outcomes, each with the error of a fit without it.
     doubt: np.ndarray  # [n]: the variance that is added for errors not seen.
     weights: np.ndarray  # [n]
 

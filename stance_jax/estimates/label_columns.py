@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 
+from stance_jax.domain.records import NEUTRAL, OTHER, label_key
 from stance_jax.estimates.cells import Coded, Names
 from stance_jax.labels import meanings
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import NEUTRAL, OTHER, label_key
 from stance_jax.tables import SPARE_PREFIX, Table, spelling
 
 

@@ -31,7 +31,9 @@ without_time: Callable[[str], str] = functools.partial(_TIME_IN_UTC.sub, "")
 
 def start_of(period: str, every: str) -> datetime.datetime:
     is_week = every == "week"
-    return datetime.datetime.strptime(period + "-1" * is_week, NAMES[every] + "-%u" * is_week)
+    return datetime.datetime.strptime(
+        period + ("-1" if is_week else ""), NAMES[every] + ("-%u" if is_week else "")
+    )
 
 
 def _is_day_first(dates: Sequence[str], order: str, column: str) -> bool:

@@ -64,17 +64,17 @@ def corrected(rows: Rows) -> Corrected:
     return estimator.correct(rows, lambda at: np.ones((len(at), 1)))
 
 
-def _effective(design: Design, stand_ins: Corrected) -> float:
+def _effective(design: Design, pseudo_outcomes: Corrected) -> float:
     """Kish's number of equal, independent gold rows or clusters."""
-    sizes = design[stand_ins.gold].summed(stand_ins.weights[:, None])
+    sizes = design[pseudo_outcomes.gold].summed(pseudo_outcomes.weights[:, None])
     return float(sizes.sum() ** 2 / np.sum(sizes**2))
 
 
-def interval(share: np.ndarray, design: Design, stand_ins: Corrected) -> Estimate:
+def interval(share: np.ndarray, design: Design, pseudo_outcomes: Corrected) -> Estimate:
     """Wilson's, for the effective number of rows, with Korn and Graubard's allowance for few."""
-    values, units = stand_ins.for_variance(), max(_effective(design, stand_ins), 2)
+    values, units = pseudo_outcomes.for_variance(), max(_effective(design, pseudo_outcomes), 2)
     squares = np.sum(design.summed(values - values.mean(0)) ** 2, axis=0) * units / (units - 1)
-    variance = (squares + stand_ins.doubt.sum()) / len(values) ** 2
+    variance = (squares + pseudo_outcomes.doubt.sum()) / len(values) ** 2
     of_one = _variance_of_one(share, units)
     rows = np.where(squares > 1e-9, of_one / np.maximum(variance, 1e-30), units)
     return Estimate(
@@ -82,16 +82,16 @@ def interval(share: np.ndarray, design: Design, stand_ins: Corrected) -> Estimat
     )
 
 
-def estimate(rows: Rows, stand_ins: Corrected) -> Estimate:
+def estimate(rows: Rows, pseudo_outcomes: Corrected) -> Estimate:
     if rows.design.is_equal and rows.design.clusters is None:
         predicted = np.bincount(rows.predicted, minlength=len(rows.labels))
         return of_simple_sample(confusion_of(rows), predicted)
-    share = np.maximum(stand_ins.values.mean(0), 0)
-    return interval(share / share.sum(), rows.design, stand_ins)
+    share = np.maximum(pseudo_outcomes.values.mean(0), 0)
+    return interval(share / share.sum(), rows.design, pseudo_outcomes)
 
 
 def joined(parts: Sequence[tuple[np.ndarray, Corrected]]) -> Corrected:
-    """From each group's rows and stand-ins, those of all the rows."""
+    """From each group's rows and pseudo-outcomes, those of all the rows."""
     order = np.concatenate([at for at, _ in parts])
     values = np.concatenate([own.values for _, own in parts])[np.argsort(order)]
     gold = np.concatenate([at[own.gold] for at, own in parts])
@@ -112,9 +112,9 @@ def difference(first: Estimate, second: Estimate, correlation: np.ndarray) -> Es
 
 def borrowed(own: Rows, everything: Rows) -> Estimate:
     """Solves for the shares that would give these predictions, at all gold rows' error rates."""
-    stand_ins, generator = corrected(everything), np.random.default_rng(0)
-    counts = confusion_of(everything, stand_ins.weights)
-    counts = counts * _effective(everything.design, stand_ins) / counts.sum()
+    pseudo_outcomes, generator = corrected(everything), np.random.default_rng(0)
+    counts = confusion_of(everything, pseudo_outcomes.weights)
+    counts = counts * _effective(everything.design, pseudo_outcomes) / counts.sum()
     sizes = own.design.summed(np.ones((len(own.predicted), 1)))
     predicted = np.bincount(own.predicted, minlength=len(counts)) * sizes.sum() / np.sum(sizes**2)
     occurs = counts.any(1)

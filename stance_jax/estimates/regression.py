@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import scipy.special
 
+from stance_jax.domain.records import label_key
 from stance_jax.estimates import design, estimator, shares
 from stance_jax.estimates.design import MIN_GOLD_ROWS
 from stance_jax.estimates.formulas import Formula
 from stance_jax.estimates.rows import Rows
 from stance_jax.runtime.errors import StanceError, unknown
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key
 
 FAMILIES = ("linear", "logistic")
 _GOLD_ROWS_PER_TERM = 5
@@ -98,14 +98,14 @@ def regress(
             "The gold rows do not look like a random sample. If they were drawn by group, name it "
             "with --by, or give --probability_column."
         )
-    stand_ins = estimator.correct(rows, matrix.__getitem__, label)
-    if not (solved := _solve(matrix, stand_ins.values[:, 0], family)):
+    pseudo_outcomes = estimator.correct(rows, matrix.__getitem__, label)
+    if not (solved := _solve(matrix, pseudo_outcomes.values[:, 0], family)):
         raise StanceError(
             f"The terms tell {name!r} from the other labels almost without error, so the logistic "
             "coefficients have no bound. Merge small categories, or use --family=linear."
         )
     estimates, fitted, inverse = solved
-    errors = stand_ins.for_variance()[:, 0] - fitted
+    errors = pseudo_outcomes.for_variance()[:, 0] - fitted
     count, units = len(matrix), rows.design.gold_clusters(is_gold)
     correction = count / (count - len(terms)) if family == "linear" else 1  # As statsmodels' HC1.
     if (clusters := rows.design.clusters) is None:
@@ -114,7 +114,7 @@ def regress(
         sums = np.column_stack([np.bincount(clusters, column * errors) for column in matrix.T])
         middle, freedom = sums.T @ sums, units - 1
         correction = units / (units - 1) * (count - 1) / (count - len(terms))
-    middle += _gram(matrix[is_gold], stand_ins.doubt)
+    middle += _gram(matrix[is_gold], pseudo_outcomes.doubt)
     se = np.sqrt(correction * np.diag(inverse @ middle @ inverse))
     margins = scipy.special.stdtrit(freedom, 0.975) * se
 

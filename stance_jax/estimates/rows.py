@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from stance_jax.domain.records import label_key
 from stance_jax.estimates import cells, design, label_columns, periods
 from stance_jax.estimates.cells import Coded
 from stance_jax.estimates.design import Design
 from stance_jax.runtime import arguments
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key
 from stance_jax.tables import SPARE_PREFIX, Table, spelling
 
 PROBABILITY, ITEM = "gold_probability", "gold_item"  # The columns that `sample` adds.
@@ -40,7 +40,7 @@ class Choice:
     def __post_init__(self) -> None:
         if (self.every or self.date_order) and not self.time_column:
             raise StanceError("Periods need dates. Name their column with --time_column.")
-        object.__setattr__(self, "every", self.every or "month" * bool(self.time_column))
+        object.__setattr__(self, "every", self.every or ("month" if self.time_column else ""))
         arguments.require_one_of(list(periods.NAMES), every=self.every or "month")
         arguments.require_one_of(periods.ORDERS, date_order=self.date_order or periods.ORDERS[0])
 
@@ -128,7 +128,9 @@ def _only_drawn(gold: np.ndarray, items: Coded) -> np.ndarray:
     return np.where(is_drawn, gold, -1)
 
 
-def _warn_of_strangers(labels: Sequence[str], gold: np.ndarray, predicted: np.ndarray) -> None:
+def _warn_of_unmatched_labels(
+    labels: Sequence[str], gold: np.ndarray, predicted: np.ndarray
+) -> None:
     """A misspelt label, or a mark such as -99, takes its rows from the real ones."""
     is_gold, is_predicted = (
         np.bincount(x + 1, None, len(labels) + 1)[1:] > 0 for x in (gold, predicted)
@@ -162,18 +164,18 @@ def read(table: Table, choice: Choice, more: Sequence[cells.Column] = ()) -> Row
     by, time = cells.Names(choice.by), cells.Names(choice.time_column, periods.without_time)
     cluster = cells.Ids(choice.cluster_column)
     chance = cells.Numbers(choice.probability_column, reads_commas=True)
-    item = cells.Names(ITEM * (chance.name == PROBABILITY and table.has(ITEM)))
+    item = cells.Names(ITEM if chance.name == PROBABILITY and table.has(ITEM) else "")
     scores = [cells.Numbers(name, True) for name in score_columns(table, predicted.name)]
     once = [name for name in _IDENTIFYING if [*map(label_key, table.columns)].count(name) == 1]
     ids = [] if cluster.name else [cells.Ids(name) for name in once]
     told_apart = {label_key(column.name) for column in (by, *more)}
-    target = cells.Ids("target" * ("target" in table.columns and "target" not in told_apart))
+    target = cells.Ids("target" if "target" in table.columns and "target" not in told_apart else "")
     columns = [gold, predicted, by, time, cluster, chance, item, target, *scores, *ids, *more]
     cells.gather(table, [column for column in columns if column.name])
 
     truth, guess, meant = label_columns.read(table, gold, predicted, choice.label_map)
     golds = _only_drawn(truth.codes, item.coded()) if item.name else truth.codes
-    _warn_of_strangers(truth.names, golds, guess.codes)
+    _warn_of_unmatched_labels(truth.names, golds, guess.codes)
     nothing = Coded([], np.full(len(golds), -1, np.int32))
     groups = cells.groups(by, MAX_GROUPS) if by.name else nothing
     _warn_of_repeats(ids, groups)

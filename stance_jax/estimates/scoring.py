@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from stance_jax.domain import metrics
+from stance_jax.domain.records import NEGATIVE, POSITIVE
 from stance_jax.estimates import shares
 from stance_jax.estimates.rows import Rows
 from stance_jax.labels import meanings
-from stance_jax.runtime import metrics
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import NEGATIVE, POSITIVE
 
 _MOST_UNITS = 2000  # More clusters are resampled in random bundles, which vary as they do.
 _WEIGHTED = ("precision", "recall", "f1")
@@ -62,8 +62,8 @@ def score(rows: Rows) -> dict[str, Any]:
     report = _report(rows)
     if missing := report["rows_without_prediction"]:
         log.warning(f"Rows with a gold label and no prediction, counted as wrong: {missing}.")
-    if strangers := [label for label, own in report["labels"].items() if not own["support"]]:
-        log.warning(f"Predicted, but never a gold label: {', '.join(strangers)}.")
+    if unmatched := [label for label, own in report["labels"].items() if not own["support"]]:
+        log.warning(f"Predicted, but never a gold label: {', '.join(unmatched)}.")
     if not rows.choice.by:
         if shares.looks_chosen(rows[rows.predicted >= 0]):
             log.warning("The gold rows do not look like a random sample of the table.")

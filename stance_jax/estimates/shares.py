@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.special
+import scipy.stats
 
+from stance_jax.domain.records import label_key
 from stance_jax.estimates import design, estimator, proportions
 from stance_jax.estimates.cells import Coded
 from stance_jax.estimates.design import MIN_CLUSTERS, MIN_GOLD_ROWS
@@ -15,7 +16,6 @@ from stance_jax.estimates.proportions import Estimate
 from stance_jax.estimates.rows import Rows
 from stance_jax.runtime.errors import StanceError, unknown
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key
 
 ALL, BLANK_GROUP = "all", "(blank)"
 BORROWED = (
@@ -33,7 +33,7 @@ Shares = dict[str, dict[str, dict[str, Any]]]
 class _Part:
     at: np.ndarray  # Its rows.
     estimate: Estimate | None = None
-    stand_ins: Corrected | None = None
+    pseudo_outcomes: Corrected | None = None
     warning: str = ""
 
 
@@ -49,12 +49,10 @@ def looks_chosen(rows: Rows) -> bool:
     counts = np.stack(
         [np.bincount(rows.predicted, side) for side in (rows.gold >= 0, rows.gold < 0)]
     )
-    expected = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
-    counts, expected = (x[:, expected.min(0) >= 5] for x in (counts, expected))
+    counts = counts[:, scipy.stats.contingency.expected_freq(counts).min(0) >= 5]
     if counts.shape[1] < 2:
         return False
-    statistic = np.sum((counts - expected) ** 2 / expected)
-    return bool(scipy.special.chdtrc(counts.shape[1] - 1, statistic) < _SUSPICIOUS_P)
+    return bool(scipy.stats.chi2_contingency(counts, correction=False).pvalue < _SUSPICIOUS_P)
 
 
 def _why_withheld(rows: Rows) -> str:
@@ -71,9 +69,9 @@ def _why_withheld(rows: Rows) -> str:
 def _part(everything: Rows, at: np.ndarray, borrows: bool = False) -> _Part:
     rows = everything[at]
     if not (why := _why_withheld(rows)):
-        stand_ins = proportions.corrected(rows)
+        pseudo_outcomes = proportions.corrected(rows)
         warning = NOT_RANDOM * looks_chosen(rows)
-        return _Part(at, proportions.estimate(rows, stand_ins), stand_ins, warning)
+        return _Part(at, proportions.estimate(rows, pseudo_outcomes), pseudo_outcomes, warning)
     if borrows and not _why_withheld(everything):
         return _Part(at, proportions.borrowed(rows, everything), warning=BORROWED)
     return _Part(at, warning=why)
@@ -82,17 +80,20 @@ def _part(everything: Rows, at: np.ndarray, borrows: bool = False) -> _Part:
 def _whole(rows: Rows, groups: Sequence[_Part]) -> _Part:
     """Each group counts by its rows, however many gold rows it has."""
     everything = np.arange(len(rows.gold))
-    own = [(part.at, part.stand_ins, part.estimate) for part in groups]
-    known = [(at, stand_ins, estimate) for at, stand_ins, estimate in own if stand_ins and estimate]
+    own = [(part.at, part.pseudo_outcomes, part.estimate) for part in groups]
+    known = [(at, outcomes, estimate) for at, outcomes, estimate in own if outcomes and estimate]
     if not 1 < len(known) == len(groups):
         return _part(rows, everything)
     share = np.sum([len(at) * estimate.share for at, _, estimate in known], axis=0) / len(
         everything
     )
-    stand_ins = proportions.joined([(at, stand_ins) for at, stand_ins, _ in known])
-    warning = NOT_RANDOM * any(part.warning for part in groups)
+    pseudo_outcomes = proportions.joined([(at, outcomes) for at, outcomes, _ in known])
+    warning = NOT_RANDOM if any(part.warning for part in groups) else ""
     return _Part(
-        everything, proportions.interval(share, rows.design, stand_ins), stand_ins, warning
+        everything,
+        proportions.interval(share, rows.design, pseudo_outcomes),
+        pseudo_outcomes,
+        warning,
     )
 
 
@@ -116,8 +117,8 @@ def _correlation(rows: Rows, pair: Sequence[_Part]) -> np.ndarray:
     sums = []
     for part in pair:
         influence = np.zeros((len(rows.gold), len(rows.labels)))
-        if part.stand_ins:
-            values = part.stand_ins.for_variance()
+        if part.pseudo_outcomes:
+            values = part.pseudo_outcomes.for_variance()
             influence[part.at] = values - values.mean(0)
         sums.append(rows.design.summed(influence))
     lengths = np.prod(np.linalg.norm(sums, axis=1), axis=0)

@@ -9,11 +9,12 @@ import numpy as np
 from stance_jax.data.context import key_of
 from stance_jax.data.readers.par import LABELS, SCALES, ActorGraph
 from stance_jax.data.store import DataStore
+from stance_jax.domain import metrics
+from stance_jax.domain.records import Example
 from stance_jax.grounding.par import ParArchitecture
 from stance_jax.models import params
 from stance_jax.models.params import Params
-from stance_jax.runtime import metrics, runs
-from stance_jax.runtime.records import Example
+from stance_jax.runtime import runs
 
 
 def restore(run: runs.Run) -> Params:

@@ -12,12 +12,12 @@ from sklearn.preprocessing import normalize
 
 from stance_jax.data.context import Context, Entity, key_of, mentions
 from stance_jax.data.hashtags import split_hashtags
+from stance_jax.domain.records import Post
 from stance_jax.grounding import graphs
 from stance_jax.grounding.features import Features, Reader
 from stance_jax.grounding.tally import Case, Tally
 from stance_jax.grounding.vectors import FrozenEncoder, FrozenStance
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import Post
 
 _FOLDS = 10
 _STEM = 6  # Letters, so that "Democratic" finds "Democrats".

@@ -9,14 +9,14 @@ from stance_jax.data import shots
 from stance_jax.data.context import Context
 from stance_jax.data.readers import par
 from stance_jax.data.store import DataStore
+from stance_jax.domain import metrics
+from stance_jax.domain.records import split_names
 from stance_jax.grounding import actors, links
 from stance_jax.grounding import model as model_lib
 from stance_jax.grounding.dcf import LinkArchitecture
 from stance_jax.grounding.source import Source
 from stance_jax.inference.evaluation import Evaluated
 from stance_jax.models import params
-from stance_jax.runtime import metrics
-from stance_jax.runtime.records import split_names
 from stance_jax.runtime.runs import Run
 
 

@@ -8,13 +8,13 @@ import jax
 import numpy as np
 
 from stance_jax.data.context import Context, key_of
+from stance_jax.domain.records import Post
 from stance_jax.grounding import actors, graphs, links
 from stance_jax.grounding.graphs import Document
 from stance_jax.grounding.vectors import FrozenEncoder
 from stance_jax.models import forward
 from stance_jax.models.params import Buildable, Params
 from stance_jax.runtime import sharding
-from stance_jax.runtime.records import Post
 from stance_jax.runtime.sharding import REPLICATED, Placement
 
 GRAPH_FAMILIES = ("dcf_frozen", "dcf")

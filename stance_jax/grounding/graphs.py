@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stance_jax.data.context import Author, Context, Entity, Event, key_of, mentions
+from stance_jax.domain.records import Post
 from stance_jax.grounding.dcf import AUTHOR, ENTITY, EVENT, HUBS, ISSUE
-from stance_jax.runtime.records import Post
 
 Document = tuple[str, ...]  # Its sentences. An empty one is padding.
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stance_jax.data.context import Context, mentions
+from stance_jax.domain.records import SPLITS, Post
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import SPLITS, Post
 
 TASKS = ("authorship", "entity")
 UNLINKED, LINKED = LABELS = ("unlinked", "linked")

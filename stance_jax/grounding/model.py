@@ -10,6 +10,7 @@ import scipy.special
 from stance_jax.data import context as context_lib
 from stance_jax.data import posts as posts_lib
 from stance_jax.data.context import Context
+from stance_jax.domain.records import EMPTY_TEXT, OK, Post
 from stance_jax.grounding import actors
 from stance_jax.grounding.context_classifier import ContextArchitecture
 from stance_jax.grounding.cues import CueReader
@@ -20,7 +21,6 @@ from stance_jax.loading import open_run
 from stance_jax.models import params
 from stance_jax.runtime import files
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import EMPTY_TEXT, OK, Post
 from stance_jax.runtime.runs import Run
 from stance_jax.tasks.stance import StanceTask
 

@@ -4,11 +4,11 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
+from stance_jax.domain.records import OK, Prediction
 from stance_jax.grounding import model as model_lib
 from stance_jax.grounding.model import GroundedModel
 from stance_jax.inference import table_job
 from stance_jax.runtime.arguments import as_rows
-from stance_jax.runtime.records import OK, Prediction
 from stance_jax.tables import Table
 
 _WINDOW = 512

@@ -7,10 +7,10 @@ from stance_jax.data import catalog, posts, shots
 from stance_jax.data.catalog import Choice
 from stance_jax.data.context import Context
 from stance_jax.data.store import DataStore
+from stance_jax.domain.records import Post
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import Post
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from stance_jax.domain.records import DEFAULT_LABELS, LabelRequest, no_progress
 from stance_jax.grounding.graphs import Document
 from stance_jax.inference import journal
 from stance_jax.loading import open_model
@@ -16,7 +17,6 @@ from stance_jax.models import forward
 from stance_jax.runtime import cache, checkpoint, environment, files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import progress
-from stance_jax.runtime.records import DEFAULT_LABELS, LabelRequest, no_progress
 from stance_jax.runtime.runs import Run
 
 _TEXTS_PER_SAVE = 512

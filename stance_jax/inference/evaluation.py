@@ -9,16 +9,17 @@ import numpy as np
 
 from stance_jax import tables
 from stance_jax.data.catalog import Choice
+from stance_jax.domain import metrics
+from stance_jax.domain.records import NLI, SAME_SIDE, Example, LabelSet, inputs_of
 from stance_jax.labels import mapping, name_vectors, nli, request
 from stance_jax.labels.name_vectors import NameVectors
 from stance_jax.labels.readout import Readout
 from stance_jax.labels.space import LabelSpace
 from stance_jax.loading import open_model
 from stance_jax.model import Model
-from stance_jax.runtime import environment, files, metrics
+from stance_jax.runtime import environment, files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import NLI, SAME_SIDE, Example, LabelSet, inputs_of
 
 
 class Evaluated(NamedTuple):

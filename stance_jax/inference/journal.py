@@ -12,10 +12,10 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
+from stance_jax.domain.records import Share
 from stance_jax.runtime import cache
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import Share
 
 _TABLES = f"CREATE TABLE IF NOT EXISTS job (model TEXT, input TEXT); {cache.SCHEMA} WITHOUT ROWID;"
 
@@ -98,7 +98,7 @@ def _report_missing(shares: list[Path]) -> None:
 
 
 @contextlib.contextmanager
-def opened(output: Path | None, model: str, table: str) -> Iterator[cache.Rows]:
+def opened(output: Path | None, model: str, table: str) -> Iterator[cache.Store]:
     """The journal beside `output`, with the rows of any shares. Success removes them all.
 
     `model` and `table` are fingerprints of all that decides the results, and of the input.
@@ -106,7 +106,7 @@ def opened(output: Path | None, model: str, table: str) -> Iterator[cache.Rows]:
     if output is None:  # Nothing could resume a data frame's job.
         with contextlib.closing(sqlite3.connect(":memory:")) as database:
             _start(database, model, table)
-            yield cache.Rows(database)
+            yield cache.Store(database)
         return
     path, shares = output.with_name(f"{output.name}.progress"), _share_files(output)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -121,19 +121,19 @@ def opened(output: Path | None, model: str, table: str) -> Iterator[cache.Rows]:
             database.execute("DETACH share")
         if shares:
             _report_missing(shares)
-        yield cache.Rows(database)
+        yield cache.Store(database)
     for finished in (path, *shares):
         finished.unlink()
 
 
 @contextlib.contextmanager
-def of_share(output: Path, model: str, table: str, share: Share) -> Iterator[cache.Rows]:
+def of_share(output: Path, model: str, table: str, share: Share) -> Iterator[cache.Store]:
     """A journal that stays, for `opened` to gather."""
     path = output.with_name(f"{output.name}.share-{share.number}-of-{share.of}")
     path.parent.mkdir(parents=True, exist_ok=True)
     _require_same_job(path, output, model, None)
     with _connected(path, output) as database:
         _start(database, model, table)
-        yield cache.Rows(database)
+        yield cache.Store(database)
         (count,) = database.execute("SELECT count(*) FROM rows").fetchone()
     log.info(f"Rows in {path}: {count}. Once all shares have ended, run this without --share.")

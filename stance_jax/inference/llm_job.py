@@ -9,15 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from stance_jax import tables
-from stance_jax.inference import journal
-from stance_jax.labels.meanings import by_label
-from stance_jax.llm import replies
-from stance_jax.llm.client import Client, Message
-from stance_jax.llm.server import Server
-from stance_jax.runtime import provenance
-from stance_jax.runtime.errors import StanceError, unknown
-from stance_jax.runtime.log import log, progress
-from stance_jax.runtime.records import (
+from stance_jax.domain.records import (
     DEFAULT_LABELS,
     EMPTY_TARGET,
     EMPTY_TEXT,
@@ -27,6 +19,14 @@ from stance_jax.runtime.records import (
     label_key,
     text_key,
 )
+from stance_jax.inference import journal
+from stance_jax.labels.meanings import by_label
+from stance_jax.llm import replies
+from stance_jax.llm.client import Client, Message
+from stance_jax.llm.server import Server
+from stance_jax.runtime import provenance
+from stance_jax.runtime.errors import StanceError, unknown
+from stance_jax.runtime.log import log, progress
 from stance_jax.tables import Row, Table, spelling
 from stance_jax.tables.columns import Columns
 

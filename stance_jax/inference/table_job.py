@@ -12,6 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from stance_jax import tables
+from stance_jax.domain.records import OK, Pending, Share
 from stance_jax.inference import hidden_names, journal, language
 from stance_jax.labels.readout import Readout
 from stance_jax.model import FLAGS, SPAN, Model, passage_of
@@ -19,7 +20,6 @@ from stance_jax.runtime import cache, files, provenance
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, progress
 from stance_jax.runtime.provenance import Fingerprint
-from stance_jax.runtime.records import OK, Pending, Share
 from stance_jax.tables import Row, Table
 from stance_jax.tables.columns import Columns
 
@@ -64,7 +64,7 @@ class _Window(NamedTuple):
 
 
 class _Job:
-    def __init__(self, labeller: Labeller, table: Table, done: cache.Rows, bar: tqdm):
+    def __init__(self, labeller: Labeller, table: Table, done: cache.Store, bar: tqdm):
         self._labeller, self._table, self._done, self._bar = labeller, table, done, bar
         self.tally: Counter[str] = Counter()
         self.fingerprint = Fingerprint()

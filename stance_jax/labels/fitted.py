@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stance_jax.runtime.records import LabelRequest, label_key, row_key, text_key
+from stance_jax.domain.records import LabelRequest, label_key, row_key, text_key
 
 
 @dataclass(frozen=True)

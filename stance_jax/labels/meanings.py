@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from stance_jax.domain.records import DISCUSS, NEGATIVE, NEUTRAL, OTHER, POSITIVE, label_key
 from stance_jax.runtime.errors import StanceError, unknown
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import DISCUSS, NEGATIVE, NEUTRAL, OTHER, POSITIVE, label_key
 
 _NAMES = {
     POSITIVE: "positive, for, favor, favors, favour, favours, in favor, in favour, in favor of, "

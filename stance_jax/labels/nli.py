@@ -4,12 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from stance_jax.labels.meanings import plain_name
-from stance_jax.labels.readout import Readout
-from stance_jax.labels.space import LabelSpace
-from stance_jax.labels.wording import PLACEHOLDER, require_placeholder
-from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import (
+from stance_jax.domain.records import (
     DISCUSS,
     NEGATIVE,
     NEUTRAL,
@@ -19,6 +14,11 @@ from stance_jax.runtime.records import (
     LabelRequest,
     LabelSet,
 )
+from stance_jax.labels.meanings import plain_name
+from stance_jax.labels.readout import Readout
+from stance_jax.labels.space import LabelSpace
+from stance_jax.labels.wording import PLACEHOLDER, require_placeholder
+from stance_jax.runtime.errors import StanceError
 
 
 class Hypothesis(NamedTuple):

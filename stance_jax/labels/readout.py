@@ -6,12 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import scipy.special
 
-from stance_jax.labels.space import LabelSpace
-from stance_jax.labels.wording import NO_TARGET, fill
-from stance_jax.runtime import metrics
-from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.log import progress
-from stance_jax.runtime.records import (
+from stance_jax.domain import metrics
+from stance_jax.domain.records import (
     EMPTY_TARGET,
     EMPTY_TEXT,
     OK,
@@ -22,6 +18,10 @@ from stance_jax.runtime.records import (
     inputs_of,
     no_progress,
 )
+from stance_jax.labels.space import LabelSpace
+from stance_jax.labels.wording import NO_TARGET, fill
+from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.log import progress
 
 LogProbs = tuple[np.ndarray, np.ndarray]  # With which rows were cut.
 # A model: (texts, second segments, visible outputs, keep_target, on_progress).

@@ -3,14 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from stance_jax.labels import mapping, nli
-from stance_jax.labels.meanings import by_label, group_of, groups_of, groups_of_numbers
-from stance_jax.labels.name_vectors import NameVectors
-from stance_jax.labels.readout import Readout
-from stance_jax.labels.space import LabelSpace
-from stance_jax.runtime.errors import StanceError, unknown
-from stance_jax.runtime.log import log
-from stance_jax.runtime.records import (
+from stance_jax.domain.records import (
     DEFAULT_LABELS,
     DIFFERENT,
     MAX_LABELS,
@@ -20,6 +13,13 @@ from stance_jax.runtime.records import (
     LabelRequest,
     label_key,
 )
+from stance_jax.labels import mapping, nli
+from stance_jax.labels.meanings import by_label, group_of, groups_of, groups_of_numbers
+from stance_jax.labels.name_vectors import NameVectors
+from stance_jax.labels.readout import Readout
+from stance_jax.labels.space import LabelSpace
+from stance_jax.runtime.errors import StanceError, unknown
+from stance_jax.runtime.log import log
 
 _WORDS_IN_A_SENTENCE = 3
 

@@ -4,8 +4,8 @@ import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from stance_jax.domain.records import GROUPS, NLI, SAME_SIDE, LabelSet
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import GROUPS, NLI, SAME_SIDE, LabelSet
 
 
 class Output(NamedTuple):

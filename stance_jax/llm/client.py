@@ -13,12 +13,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import openai
 
+from stance_jax.domain.records import OK, well_formed
 from stance_jax.llm.connection import Connection
 from stance_jax.llm.server import Server
 from stance_jax.runtime import cache, environment, files
 from stance_jax.runtime.errors import StanceError, first_line
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import OK, well_formed
 
 Message = dict[str, str]
 _Item = TypeVar("_Item")
@@ -39,7 +39,7 @@ _SAYS_NO_MODEL = re.compile(
 )
 _SAYS_FILTERED = re.compile(r"content.?(filter|policy)|flagged|moderation", re.I)
 _BUSY = (408, 429, 502, 503, 504)  # Their "too long" or "too many tokens" is not about the row.
-_MENDS = {
+_HINTS = {
     CUT_OFF: "Raise --llm_max_tokens: a model that thinks aloud needs thousands.",
     _TIMED_OUT: "Raise --llm_timeout, or lower --llm_concurrency.",
     "server error 429": "Lower --llm_concurrency, raise --llm_retries, or try again later.",
@@ -47,7 +47,7 @@ _MENDS = {
     TOO_LONG: "Shorten the texts, lower --llm_max_tokens, or give the model a longer context.",
     _PROMPT_CUT: "Give the model a longer context, in Ollama with OLLAMA_CONTEXT_LENGTH.",
 }
-_OTHER_MEND = "Check its log. If it is overloaded, lower --llm_concurrency or raise --llm_retries."
+_OTHER_HINT = "Check its log. If it is overloaded, lower --llm_concurrency or raise --llm_retries."
 
 
 class Reply(NamedTuple):
@@ -185,7 +185,7 @@ class Client:
             reply = Reply(self._redacted(well_formed(text)), status)
             if _was_cut(messages, read):  # Not cached: with a longer context it will be whole.
                 if not self._statuses[_PROMPT_CUT]:
-                    log.warning(f"The server read only a part of a prompt. {_MENDS[_PROMPT_CUT]}")
+                    log.warning(f"The server read only a part of a prompt. {_HINTS[_PROMPT_CUT]}")
                 return Reply(reply.text, _PROMPT_CUT)
             if status in (_EMPTY, _BROKEN):
                 return self._counted(reply)
@@ -241,8 +241,8 @@ class Client:
 
     def _give_up(self, what: str, status: str) -> None:
         cause = ": ".join(filter(None, [status, " ".join(self._last_failure[:200].split())]))
-        mend = _MENDS.get(status, _OTHER_MEND).replace(Server.flag_start, self._server.flag_start)
-        self._stop(f"{what} ({cause}). {mend}")
+        hint = _HINTS.get(status, _OTHER_HINT).replace(Server.flag_start, self._server.flag_start)
+        self._stop(f"{what} ({cause}). {hint}")
 
     def _stop(self, cause: str) -> None:
         self._fatal = self._fatal or StanceError(

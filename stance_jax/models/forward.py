@@ -11,11 +11,11 @@ import numpy as np
 from stance_jax.data import batches, packing
 from stance_jax.data.packed import Packed
 from stance_jax.data.tokens import Tokens
+from stance_jax.domain.records import Pending, Progress, no_progress
 from stance_jax.models import mixture, params
 from stance_jax.models.encoders.base import Encoder
 from stance_jax.models.params import Buildable, Params
 from stance_jax.runtime import sharding
-from stance_jax.runtime.records import Pending, Progress, no_progress
 from stance_jax.runtime.sharding import REPLICATED, Placement
 
 _TOKENS_PER_BATCH = {"cpu": 512}  # Larger batches ran slower in benchmarks/speed.

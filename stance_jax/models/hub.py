@@ -9,9 +9,9 @@ from typing import Any
 import huggingface_hub
 import huggingface_hub.utils
 
+from stance_jax.domain.records import BUILT_IN_MODELS
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError, first_line
-from stance_jax.runtime.records import BUILT_IN_MODELS
 
 _WEIGHTS = ["model*.safetensors", "model.safetensors.index.json"]
 _ALL_BUT_WEIGHTS = [

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from stance_jax import tables
+from stance_jax.domain.records import OK, Finding
 from stance_jax.inference import journal
 from stance_jax.llm.replies import LONGEST_KEPT
 from stance_jax.open_target import words
 from stance_jax.runtime import files
 from stance_jax.runtime.log import progress
-from stance_jax.runtime.records import OK, Finding
 from stance_jax.tables import Table
 
 ADDED: tables.Added = dict.fromkeys(

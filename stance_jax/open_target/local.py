@@ -8,19 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from stance_jax.inference import language
-from stance_jax.loading import open_model
-from stance_jax.model import Model
-from stance_jax.open_target import common, job, keyphrases
-from stance_jax.open_target.common import CommonPhrases
-from stance_jax.runtime.log import log, progress
-from stance_jax.runtime.records import (
+from stance_jax.domain.records import (
     DEFAULT_LABELS,
     EMPTY_TEXT,
     Finding,
     LabelRequest,
     no_progress,
 )
+from stance_jax.inference import language
+from stance_jax.loading import open_model
+from stance_jax.model import Model
+from stance_jax.open_target import common, job, keyphrases
+from stance_jax.open_target.common import CommonPhrases
+from stance_jax.runtime.log import log, progress
 from stance_jax.tables import Table
 
 UNRELATED = "unrelated"

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from stance_jax.domain.records import EMPTY_TEXT, OK, Finding
 from stance_jax.llm import replies
 from stance_jax.llm.client import Client, Message, Reply
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError, unknown
-from stance_jax.runtime.records import EMPTY_TEXT, OK, Finding
 
 _WHAT_STANCE_IS = (
     "A stance is the position that a writer takes, openly or by implication, on a particular "

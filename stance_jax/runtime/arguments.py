@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from stance_jax.domain.records import LabelRequest, Share, as_text, split_names
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError, unknown
-from stance_jax.runtime.records import LabelRequest, Share, as_text, split_names
 
 Names = str | Sequence[str]  # A list, or one string with commas between.
 Pairs = Mapping[Any, str] | str | Sequence[str]  # A mapping, or items like "1=for".

@@ -13,7 +13,7 @@ _KEYS_PER_QUERY = 500
 SCHEMA = "CREATE TABLE IF NOT EXISTS rows (key BLOB PRIMARY KEY, result BLOB)"
 
 
-class Rows:
+class Store:
     def __init__(self, database: sqlite3.Connection):
         self._database = database
 
@@ -48,7 +48,7 @@ class Rows:
         return contextlib.nullcontext()
 
 
-class Cache(Rows):
+class Cache(Store):
     """Safe to use from several threads."""
 
     def __init__(self, path: Path):

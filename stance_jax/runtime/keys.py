@@ -12,8 +12,6 @@ from stance_jax.runtime.errors import StanceError, unknown
 
 @dataclass(frozen=True)
 class Key:
-    """A stored config that lacks a key gets its default, so a new key's must change nothing."""
-
     default: Any
     low: float | None = None
     high: float = math.inf
@@ -65,6 +63,24 @@ SHARED: Keys = {
     "train.fsdp": Key(False),
     "train.tensor_parallel": Key(1, 1),
 }
+# The keys that came after a release, each with the value that its runs behaved as. A default may so
+# change without changing a stored run.
+BEFORE_THEY_EXISTED = {
+    "context.stance_model": "",
+    "data.dev_limit": 0,
+    "data.label_map": "",
+    "data.source_groups": "",
+    "model.dropout": True,
+    "model.lora_layers": 0,
+    "model.lora_rank": 0,
+    "task.teacher": "",
+    "task.teacher_weight": 0.5,
+    "task.tune_prior": False,
+    "task.twin_weight": 0.0,
+    "train.freeze": "",
+    "train.layer_decay": 1.0,
+    "train.optimizer": "adamw",
+}
 _OPERATIONAL = ("tf_data", "log_every", "checkpoint_every", "remat", "fsdp", "tensor_parallel")
 
 
@@ -100,6 +116,12 @@ def completed(config: Mapping[str, Any] | ConfigDict, keys: Keys) -> ConfigDict:
             branch = branch.setdefault(section, {})
         branch[last] = value
     return ConfigDict(tree)
+
+
+def as_stored(config: Mapping[str, Any] | ConfigDict, keys: Keys) -> ConfigDict:
+    """As `completed`, for a config that an earlier release may have written."""
+    earlier = {name: Key(value) for name, value in BEFORE_THEY_EXISTED.items() if name in keys}
+    return completed(config, {**keys, **earlier})
 
 
 def deciding(config: Mapping[str, Any] | ConfigDict) -> dict[str, Any]:

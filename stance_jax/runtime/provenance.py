@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from stance_jax.domain.records import label_key, stored_key
 from stance_jax.runtime import environment, files
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import label_key, stored_key
 
 FORMAT_VERSION = 1
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from stance_jax.domain.records import BUILT_IN_MODELS
 from stance_jax.runtime import checkpoint, files
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import BUILT_IN_MODELS
 
 RUN_FILE = "run.json"
 ADAPTERS = Path(__file__).parent.parent / "adapters"  # Of the built-in models, a folder each.

@@ -9,8 +9,8 @@ from ml_collections import ConfigDict
 from stance_jax.config import get_config
 from stance_jax.data.catalog import Choice
 from stance_jax.data.spec import PUBLISHED
+from stance_jax.domain.records import split_names
 from stance_jax.runtime import keys
-from stance_jax.runtime.records import split_names
 from stance_jax.studies import paper
 from stance_jax.studies.study import overrides
 

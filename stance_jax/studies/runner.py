@@ -13,10 +13,10 @@ from ml_collections import ConfigDict
 from stance_jax import config as config_lib
 from stance_jax.data import catalog
 from stance_jax.data.store import DataStore
+from stance_jax.domain.records import split_names
 from stance_jax.grounding.source import Source
 from stance_jax.runtime import figures, files, keys
 from stance_jax.runtime.errors import StanceError, unknown
-from stance_jax.runtime.records import split_names
 from stance_jax.runtime.runs import RUN_FILE
 from stance_jax.studies import latex, markdown
 from stance_jax.studies.study import Outcome, ShareDone, Study, seeds

@@ -17,6 +17,7 @@ from stance_jax import config as config_lib
 from stance_jax.data import shots
 from stance_jax.data.catalog import Choice
 from stance_jax.data.store import DataStore
+from stance_jax.domain.records import Example, split_names
 from stance_jax.inference.evaluation import open_name_vectors
 from stance_jax.labels.meanings import plain_name
 from stance_jax.llm.server import Server
@@ -25,7 +26,6 @@ from stance_jax.model import Model
 from stance_jax.runtime import checkpoint, files, keys
 from stance_jax.runtime.errors import StanceError, unknown
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import Example, split_names
 from stance_jax.runtime.runs import RUN_FILE
 from stance_jax.tasks import registry
 from stance_jax.training.recipe import train
@@ -113,7 +113,7 @@ def servers(study: "Study") -> list[Server]:
     names = "concurrency", "timeout", "retries", "max_tokens", "key_variable"
     shared = {name: own[f"llm_{name}"] for name in names if f"llm_{name}" in own}
     shared |= {"cache": str(study.folder), "flag_start": "--config.study.llm_"}
-    models = split_names(own.llm_models) or [""] * bool(own.llm_url)
+    models = split_names(own.llm_models) or ([""] if own.llm_url else [])
     return [Server(own.llm_url, model, **shared) for model in models]
 
 
@@ -206,7 +206,8 @@ class Study:
                 log.warning(f"{name} goes on as it began, with {key}={stored[key]}.")
         if stored["task.name"] not in registry.TASKS:  # Only the user may name code to import.
             stored["task.name"] = own["task.name"]
-        return keys.completed(stored | {k: own[k] for k in ("data.dir", "data.manual_dir")}, {})
+        stored |= {key: own[key] for key in ("data.dir", "data.manual_dir")}
+        return keys.as_stored(stored, config_lib.keys_of(stored["task.name"]))
 
     def open(self, run: Path) -> Model:
         return open_model(run, task=self.config.task.name)

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stance_jax.data.catalog import Choice
+from stance_jax.domain import metrics
+from stance_jax.domain.records import Example, split_names
 from stance_jax.inference import evaluation
 from stance_jax.loading import open_model
 from stance_jax.model import Model
-from stance_jax.runtime import metrics, runs
+from stance_jax.runtime import runs
 from stance_jax.runtime.errors import StanceError, unknown
-from stance_jax.runtime.records import Example, split_names
 from stance_jax.studies import markdown, paper
 from stance_jax.studies.study import Job, Outcome, Study, entry, seeds, selection
 from stance_jax.training import averaging

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from stance_jax.domain.records import as_text
 from stance_jax.runtime.errors import StanceError, first_line
-from stance_jax.runtime.records import as_text
 
 _FORMULA = r"(?![-+]?[\d.]+$)\s*[-=+@]"
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from stance_jax.domain.records import in_fixed_order
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import in_fixed_order
 from stance_jax.tables import Row, Table, derived, spelling
 from stance_jax.tables.output import beside
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from stance_jax.domain.records import label_key, well_formed
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key, well_formed
 from stance_jax.tables import base, dialect, limits, packed, text
 from stance_jax.tables.base import Added, Inert, ReadOptions, Row, Source
 

@@ -75,7 +75,7 @@ def _candidates(path: Path, lines: Sequence[str], quoting: bool) -> list[Dialect
     is_from_r = re.fullmatch(_QUOTED_NAMES.format(" "), lines[0]) and any(
         re.match(r'"[^"]*" \S', line) for line in lines[:2]
     )
-    return [*[Dialect(" ", True, has_backslashes=True)] * bool(is_from_r), *plain, *spaced]
+    return [*([Dialect(" ", True, has_backslashes=True)] if is_from_r else []), *plain, *spaced]
 
 
 def _has_row_names(dialect: Dialect, lines: Sequence[str], names: Row, is_quoted: bool) -> bool:
@@ -130,7 +130,7 @@ def find(path: Path, wanted: Sequence[str], options: ReadOptions) -> Layout | No
         dialect = dataclasses.replace(dialect, has_backslashes=True)
     return Layout(
         dialect,
-        [*[""] * _has_row_names(dialect, lines, names, is_quoted), *names.cells],
+        [*([""] if _has_row_names(dialect, lines, names, is_quoted) else []), *names.cells],
         header.last_row(path, dialect.top(lines), names),
         any(above.startswith(text.FENCE) for above in lines[: names.number - 1]),
         line.endswith("\n"),

@@ -14,7 +14,7 @@ import xlsxwriter
 from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 
-from stance_jax.runtime.records import well_formed
+from stance_jax.domain.records import well_formed
 from stance_jax.tables import base, packed, sheets
 from stance_jax.tables.base import Added, JsonNumber, Row, Source
 

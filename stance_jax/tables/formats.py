@@ -18,7 +18,7 @@ _FORMATS = WRITTEN_FORMATS | {
     **dict.fromkeys((".xls", ".ods"), "other_sheets"),
     **dict.fromkeys((".dta", ".sav"), "statistical"),
 }
-_OLDEST_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", ".xlsx")
+_COMMONEST_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 
 
 def _plain(path: Path) -> Path:
@@ -36,7 +36,7 @@ def stem(path: Path) -> str:
 def among(paths: Iterable[Path]) -> list[Path]:
     """The tables. The commonest formats win, so that a stray .json beside them is not one."""
     found = sorted(filter(is_table, paths))
-    return [path for path in found if path.suffix.lower() in _OLDEST_SUFFIXES] or found
+    return [path for path in found if path.suffix.lower() in _COMMONEST_SUFFIXES] or found
 
 
 def format_of(path: Path, formats: Mapping[str, str] = _FORMATS) -> ModuleType:

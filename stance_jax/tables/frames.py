@@ -7,8 +7,8 @@ from typing import Any
 import narwhals as nw
 import pyarrow as pa
 
+from stance_jax.domain.records import well_formed
 from stance_jax.runtime.errors import StanceError, first_line
-from stance_jax.runtime.records import well_formed
 from stance_jax.tables.base import Added, Row
 
 _ARROW_TYPES = {str: pa.string(), float: pa.float64()}

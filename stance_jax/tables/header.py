@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from stance_jax.domain.records import label_key
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key
 from stance_jax.tables.base import ReadOptions, Row, cell_text, is_blank
 
 ROWS_SEARCHED = 30

@@ -87,7 +87,7 @@ def write(
     is_array = packed.inner_suffix(path) == ".json"
     # Half an emoji has no UTF-8 form; `backslashreplace` writes it as the JSON escape it was.
     with packed.text_writer(path, draft, "backslashreplace") as stream:
-        stream.write("[\n" * is_array)
+        stream.write("[\n" if is_array else "")
         for count, (row, extra) in enumerate(rows):
             line = row.original
             if not isinstance(source, Reader):
@@ -95,4 +95,4 @@ def write(
             opening, more = line[:-1].rstrip(), base.to_json(dict(zip(added, extra, strict=True)))
             line = f"{opening}{', ' if opening != '{' and added else ''}{more[1:]}"
             stream.write((",\n" if count else "") + line if is_array else f"{line}\n")
-        stream.write("\n]\n" * is_array)
+        stream.write("\n]\n" if is_array else "")

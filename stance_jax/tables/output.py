@@ -8,10 +8,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from stance_jax.domain.records import OK
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import OK
 from stance_jax.tables import formats
 from stance_jax.tables.base import Added, Row, Source
 from stance_jax.tables.table import Table
@@ -81,7 +81,7 @@ def beside(table: Table, added: Added) -> Added:
         f"{table.path} already has {', '.join(map(repr, taken))}, which is kept. Ours are named "
         f"{', '.join(prefix + name for name in moved)}."
     )
-    return {prefix * (name in moved) + name: kind for name, kind in added.items()}
+    return {(prefix if name in moved else "") + name: kind for name, kind in added.items()}
 
 
 def write(

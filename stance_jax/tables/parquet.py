@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from stance_jax.domain.records import well_formed
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import well_formed
 from stance_jax.tables import base, limits
 from stance_jax.tables.base import Added, JsonNumber, ReadOptions, Row, Source
 

@@ -5,9 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
+from stance_jax.domain.records import MAX_LABELS, OK, label_key, well_formed
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import MAX_LABELS, OK, label_key, well_formed
 from stance_jax.tables.base import Row, cell_text
 from stance_jax.tables.table import Table
 

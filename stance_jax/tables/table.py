@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from stance_jax.domain.records import label_key
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key
 from stance_jax.tables import base, formats, header, limits, packed
 from stance_jax.tables.base import ReadOptions, Row, Source
 

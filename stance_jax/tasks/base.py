@@ -45,7 +45,7 @@ class Task(abc.ABC):
     frozen: tuple[Mapping[str, Any], Params] | None = None
 
     def __init__(self, config: ConfigDict | Mapping[str, Any]):
-        self.config = keys_lib.completed(config, self.all_keys())
+        self.config = keys_lib.as_stored(config, self.all_keys())
         self.placement = Placement.from_config(self.config)
 
     @classmethod

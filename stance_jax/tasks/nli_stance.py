@@ -12,14 +12,7 @@ from ml_collections import ConfigDict
 from stance_jax.data.batches import BatchPlan
 from stance_jax.data.mix import Mix, in_pairs
 from stance_jax.data.pipeline import Batch
-from stance_jax.labels.wording import PLACEHOLDER, require_placeholder
-from stance_jax.models import forward, pretrained
-from stance_jax.models.architecture import Outputs
-from stance_jax.runtime import arguments
-from stance_jax.runtime.errors import StanceError, unknown
-from stance_jax.runtime.keys import Key
-from stance_jax.runtime.log import progress
-from stance_jax.runtime.records import (
+from stance_jax.domain.records import (
     NEGATIVE,
     NEUTRAL,
     NLI,
@@ -28,6 +21,13 @@ from stance_jax.runtime.records import (
     LabelSet,
     inputs_of,
 )
+from stance_jax.labels.wording import PLACEHOLDER, require_placeholder
+from stance_jax.models import forward, pretrained
+from stance_jax.models.architecture import Outputs
+from stance_jax.runtime import arguments
+from stance_jax.runtime.errors import StanceError, unknown
+from stance_jax.runtime.keys import Key
+from stance_jax.runtime.log import progress
 from stance_jax.runtime.runs import Run
 from stance_jax.tasks.base import Terms
 from stance_jax.tasks.stance import StanceTask
@@ -111,18 +111,21 @@ class NliStanceTask(StanceTask):
             super().use(datasets, turns_per_example)
             return
         (dataset,), seed = datasets, self.config.seed
-        rows, is_twin = in_pairs(dataset.train, seed)
+        rows, is_counterfactual = in_pairs(dataset.train, seed)
         super().use([dataclasses.replace(dataset, train=rows)])
-        self._features["is_twin"] = is_twin
+        self._features["is_counterfactual"] = is_counterfactual
         pairs_a_batch = max(self.config.train.batch_size // 2, 1)
         self.plan = BatchPlan(np.zeros(len(rows) // 2), pairs_a_batch, seed)
 
     def batches(self, start: int) -> Iterator[Batch]:
-        tokens, texts = self.encode(self._texts, self._seconds), 1 + ("is_twin" in self._features)
+        tokens, texts = (
+            self.encode(self._texts, self._seconds),
+            1 + ("is_counterfactual" in self._features),
+        )
         return self._feed(start, tokens, self._features, texts)
 
     def _planned(self, start: int) -> Iterator[np.ndarray]:
-        if "is_twin" not in self._features:
+        if "is_counterfactual" not in self._features:
             return super()._planned(start)
         return ((2 * pairs[:, None] + [0, 1]).ravel() for pairs in super()._planned(start))
 
@@ -148,9 +151,11 @@ class NliStanceTask(StanceTask):
             taught = -jnp.sum(features["taught"] * jax.nn.log_softmax(logits), axis=1)
             loss = (1 - own.teacher_weight) * terms["loss"] + own.teacher_weight * taught
             terms = {"loss": loss, "teacher": taught}
-        if "is_twin" in features:  # Counterfactual logit pairing (Garg et al., 2019).
+        if "is_counterfactual" in features:  # Counterfactual logit pairing (Garg et al., 2019).
             terms = {name: term.reshape(-1, 2).mean(1) for name, term in terms.items()}
             centred = logits - logits.mean(1, keepdims=True)
-            gap = jnp.abs(centred[0::2] - centred[1::2]).mean(1) * features["is_twin"][0::2]
+            gap = (
+                jnp.abs(centred[0::2] - centred[1::2]).mean(1) * features["is_counterfactual"][0::2]
+            )
             terms |= {"loss": terms["loss"] + own.twin_weight * gap, "twin_gap": gap}
         return terms

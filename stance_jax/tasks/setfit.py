@@ -11,6 +11,7 @@ import scipy.special
 
 from stance_jax.data.pairs import SAME
 from stance_jax.data.pipeline import Batch
+from stance_jax.domain.records import Dataset, Pending, Progress, no_progress
 from stance_jax.labels.readout import LogProbs
 from stance_jax.models import forward
 from stance_jax.models.architecture import Architecture
@@ -21,7 +22,6 @@ from stance_jax.models.params import Params
 from stance_jax.models.setfit import SetFit, head_features
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.keys import Key
-from stance_jax.runtime.records import Dataset, Pending, Progress, no_progress
 from stance_jax.tasks.base import Terms
 from stance_jax.tasks.stance import StanceTask
 

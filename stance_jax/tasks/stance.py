@@ -13,10 +13,12 @@ from flax import nnx
 from ml_collections import ConfigDict
 
 from stance_jax.data import batches, catalog, pipeline
-from stance_jax.data.batches import Rows
+from stance_jax.data.batches import RowWidths
 from stance_jax.data.pipeline import Batch
 from stance_jax.data.store import DataStore
 from stance_jax.data.tokens import Tokenizer, Tokens
+from stance_jax.domain import metrics
+from stance_jax.domain.records import GROUPS, Dataset, LabelSet, Pending, Progress, inputs_of
 from stance_jax.labels.readout import LogProbs, Readout
 from stance_jax.labels.space import LabelSpace
 from stance_jax.labels.wording import fill, require_placeholder, words_topics
@@ -28,11 +30,10 @@ from stance_jax.models.forward import Placed
 from stance_jax.models.mixture import branch_log_probs, cross_entropy, mix
 from stance_jax.models.mole import Mole
 from stance_jax.models.params import Params
-from stance_jax.runtime import compilation, files, metrics, sharding
+from stance_jax.runtime import compilation, files, sharding
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.keys import Key
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import GROUPS, Dataset, LabelSet, Pending, Progress, inputs_of
 from stance_jax.runtime.runs import Run
 from stance_jax.tasks.base import Task, Terms, own_settings
 from stance_jax.tasks.start import Start
@@ -262,7 +263,9 @@ class StanceTask(Task):
             texts,
             self.config.train.accumulate,
             self._shapes_worth_compiling(),
-            self.architecture.encoder.rows if self._origin.get("wide_rows", True) else Rows(()),
+            self.architecture.encoder.rows
+            if self._origin.get("wide_rows", True)
+            else RowWidths(()),
         )
         shares = map(sharding.own_share, layouts)
         return pipeline.batches(shares, tokens, features, self.config.data.tf_data)

@@ -8,6 +8,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from stance_jax.data.tokens import Tokenizer
+from stance_jax.domain.records import NEGATIVE, NEUTRAL, POSITIVE
 from stance_jax.labels import nli
 from stance_jax.labels.space import LabelSpace
 from stance_jax.models import hub, params, pretrained
@@ -16,7 +17,6 @@ from stance_jax.models.mole import Mole
 from stance_jax.runtime import runs
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import NEGATIVE, NEUTRAL, POSITIVE
 from stance_jax.tasks import partial, registry
 from stance_jax.tasks.base import Task
 

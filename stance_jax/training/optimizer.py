@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import jax
 import optax
 
+from stance_jax.domain.records import split_names
 from stance_jax.models import params
 from stance_jax.models.lora import is_adapter
 from stance_jax.models.params import Params
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import split_names
 from stance_jax.tasks.base import Task
 
 _LAYER = re.compile(r"encoder\.layers\.(\d+)\.")

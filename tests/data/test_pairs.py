@@ -7,7 +7,7 @@ import pytest
 from stance_jax import StanceError
 from stance_jax.data import catalog, shots
 from stance_jax.data.store import DataStore
-from stance_jax.runtime.records import SPLITS, Example
+from stance_jax.domain.records import SPLITS, Example
 from tests.helpers import write_csv
 
 READERS = catalog.SPECS["same_side/semeval2016t6"].readers

@@ -7,8 +7,8 @@ import pytest
 from stance_jax import StanceError
 from stance_jax.data import catalog
 from stance_jax.data.store import DataStore
-from stance_jax.runtime import metrics
-from stance_jax.runtime.records import SPLITS
+from stance_jax.domain import metrics
+from stance_jax.domain.records import SPLITS
 from stance_jax.studies import paper
 from stance_jax.studies.hardalov import dataset_statistics
 

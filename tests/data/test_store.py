@@ -17,7 +17,7 @@ from stance_jax import StanceError
 from stance_jax.data import catalog, sources
 from stance_jax.data.sources import Checksum, Download
 from stance_jax.data.store import DataStore
-from stance_jax.runtime.records import Example
+from stance_jax.domain.records import Example
 from tests.helpers import assert_refused
 
 CLAIMS = (

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from stance_jax.estimates import ratings
+from stance_jax.annotation import ratings
 from tests.helpers import assert_refused, read_csv, write_csv
 
 VOTES = {"right": ["1", "1.0", "0"], "split": ["0", "0,5", "1"], "wrong": ["0", " 0", "0"]}

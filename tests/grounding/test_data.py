@@ -8,8 +8,8 @@ from stance_jax import StanceError
 from stance_jax.data.context import Context
 from stance_jax.data.posts import SAMPLE_FOLDER
 from stance_jax.data.store import DataStore
+from stance_jax.domain.records import SPLITS, Post
 from stance_jax.grounding.source import Source
-from stance_jax.runtime.records import SPLITS, Post
 from stance_jax.studies.pujari import vague_text
 from stance_jax.studies.runner import run_study
 from tests.helpers import assert_refused, read_csv, write_csv

@@ -5,12 +5,12 @@ import torch
 
 from stance_jax.data.context import Author, Context, Earlier, Entity, Event
 from stance_jax.data.posts import SAMPLE_FOLDER
+from stance_jax.domain.records import Post
 from stance_jax.grounding import dcf, graphs, links, par
 from stance_jax.grounding.context_classifier import ContextArchitecture
 from stance_jax.grounding.dcf import AUTHOR, ENTITY, EVENT, HUBS, ISSUE, POST
 from stance_jax.grounding.tasks.par import consistency, echo_chamber
 from stance_jax.models import params
-from stance_jax.runtime.records import Post
 
 WIDTH = 8
 CONTEXT = Context(
@@ -124,6 +124,6 @@ def test_pars_consistency_and_echo_chamber_losses():
     liberal, conservative = [0.6, 0.1, 0.1, 0.15, 0.05], [0.1, 0.5, 0.1, 0.1, 0.2]
     loss = jax.jit(consistency)(np.log([[liberal, conservative]]))
     assert loss == pytest.approx(-np.log(0.15) - np.log(0.2))
-    head, tail, strangers = np.array([[1.0]]), np.array([[2.0]]), np.array([[[3.0], [0.0]]])
+    head, tail, negatives = np.array([[1.0]]), np.array([[2.0]]), np.array([[[3.0], [0.0]]])
     expected = np.log1p(np.exp(-2)) + 0.1 * (np.log1p(np.exp(3)) + np.log(2))
-    assert jax.jit(echo_chamber)(head, tail, strangers) == pytest.approx(expected)
+    assert jax.jit(echo_chamber)(head, tail, negatives) == pytest.approx(expected)

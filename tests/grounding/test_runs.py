@@ -9,11 +9,11 @@ import pytest
 import stance_jax
 from stance_jax import Model, StanceError
 from stance_jax.data.store import DataStore
+from stance_jax.domain.records import Post
 from stance_jax.grounding import actors
 from stance_jax.grounding.cues import CueReader
 from stance_jax.grounding.model import GroundedModel
 from stance_jax.runtime import checkpoint
-from stance_jax.runtime.records import Post
 from stance_jax.runtime.runs import locate
 from stance_jax.studies.pujari import grounding
 from stance_jax.studies.pujari.grounding_baselines import lead

@@ -2,8 +2,9 @@ import pytest
 
 import stance_jax
 from stance_jax.cli import evaluate as command
+from stance_jax.domain import metrics
 from stance_jax.labels.readout import Readout
-from stance_jax.runtime import environment, metrics
+from stance_jax.runtime import environment
 from stance_jax.studies import paper
 
 

@@ -19,13 +19,13 @@ from stance_jax.runtime import cache
 from stance_jax.inference import table_job
 
 table_job._MOST_ROWS = table_job._FEWEST_ROWS = 16
-add, calls = cache.Rows.add, []
+add, calls = cache.Store.add, []
 def add_or_die(self, results):
     calls.append(1)
     if len(calls) == 3:
         os.kill(os.getpid(), signal.SIGKILL)
     add(self, results)
-cache.Rows.add = add_or_die
+cache.Store.add = add_or_die
 main.main()
 """
 

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stance_jax
+from stance_jax.domain.records import BUILT_IN_MODELS
 from stance_jax.inference import language
 from stance_jax.labels import windows
 from stance_jax.labels.readout import Readout
 from stance_jax.models import pretrained
 from stance_jax.runtime import runs
-from stance_jax.runtime.records import BUILT_IN_MODELS
 from tests import tiny
 from tests.helpers import assert_refused, read_csv, write_csv
 

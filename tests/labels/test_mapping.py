@@ -5,10 +5,10 @@ import pytest
 
 from stance_jax import StanceError
 from stance_jax.data import catalog
+from stance_jax.domain.records import GROUPS
 from stance_jax.labels import mapping, meanings, name_vectors
 from stance_jax.labels.readout import Readout
 from stance_jax.labels.space import Output
-from stance_jax.runtime.records import GROUPS
 from tests.helpers import assert_refused
 
 GROUP_OUTPUTS = [Output("x", f"some {group}", group) for group in GROUPS]

@@ -4,7 +4,7 @@ import sklearn.metrics
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stance_jax.runtime import metrics
+from stance_jax.domain import metrics
 
 LABELS = list("abcd")
 

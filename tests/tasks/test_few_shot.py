@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 import stance_jax
 from stance_jax import StanceError
 from stance_jax.data.store import DataStore
+from stance_jax.domain.records import inputs_of
 from stance_jax.models import params
-from stance_jax.runtime.records import inputs_of
 from stance_jax.tasks import setfit as contrastive
 from stance_jax.tasks.setfit import SetFitTask
 from tests import tiny

@@ -198,8 +198,8 @@ def test_a_twin_differs_from_its_row_in_the_name_alone():
         Example("Cruz beat Biden", "Ted Cruz beats Joe Biden", "yes"),
         Example("Cruz rides trams", "I support trams.", "yes"),
     ]
-    rows, is_twin = in_pairs([*rest, *about], seed=0)
-    assert is_twin.tolist() == [True] * 40 + [False] * 4
+    rows, is_counterfactual = in_pairs([*rest, *about], seed=0)
+    assert is_counterfactual.tolist() == [True] * 40 + [False] * 4
     assert (set(rows[:40:2]), set(rows[40:])) == (set(about), set(rest))
     for row, twin in zip(rows[:40:2], rows[1:40:2], strict=True):
         surname = twin.target.split()[-1].rstrip(".")

@@ -1,6 +1,6 @@
 """Which labelled rows share a fold."""
 
-from stance_jax.runtime.records import Example
+from stance_jax.domain.records import Example
 from stance_jax.training.fitting.labelled import Labelled
 
 LONG = "the council should finish the tram line to the harbour before it starts on any new road"

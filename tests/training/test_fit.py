@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stance_jax
+from stance_jax.domain.records import Example, LabelRequest
 from stance_jax.estimates import proportions
 from stance_jax.loading import open_model
 from stance_jax.models import forward, params
-from stance_jax.runtime.records import Example, LabelRequest
 from stance_jax.training.fitting import candidates, labelled, probe
 from tests import tiny
 from tests.helpers import (
@@ -153,7 +153,7 @@ def test_shares_cover_the_truth_with_the_heads_that_fit_makes():
         features = generator.normal(size=(3150, 12)) + 1.7 * np.eye(12)[classes]
 
         def solve(rows, features=features, classes=classes):  # Each fold picks its own penalty.
-            return probe._solve(features[rows], classes[rows], prior, generator.choice([0.03, 1]))
+            return probe.fit_head(features[rows], classes[rows], prior, generator.choice([0.03, 1]))
 
         held_out, head = probe.cross_fit(features[:150], np.arange(150) % 5, solve)
         predicted = np.concatenate([held_out, head.log_probs(features[150:])]).argmax(1)

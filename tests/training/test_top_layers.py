@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from stance_jax.domain.records import Example, LabelRequest
 from stance_jax.loading import open_model
-from stance_jax.runtime.records import Example, LabelRequest
 from stance_jax.training.fitting import candidates, cost, fit, labelled
 from tests import tiny
 from tests.helpers import write_csv

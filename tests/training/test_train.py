@@ -12,7 +12,8 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 
 import stance_jax
 from stance_jax import StanceError, config
-from stance_jax.runtime import checkpoint, files, metrics
+from stance_jax.domain import metrics
+from stance_jax.runtime import checkpoint, files
 from stance_jax.training import loop, optimizer, step
 from tests.helpers import assert_refused, contents, logged, make_tiny, tiny_flags
 

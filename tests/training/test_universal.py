@@ -5,10 +5,10 @@ import pytest
 
 import stance_jax
 from stance_jax.data import batches
+from stance_jax.domain.records import LabelSet
 from stance_jax.labels import mapping
 from stance_jax.labels.wording import fill
 from stance_jax.loading import open_model
-from stance_jax.runtime.records import LabelSet
 from stance_jax.studies.runner import run_study
 from stance_jax.tasks.stance import StanceTask
 from stance_jax.tasks.start import Start

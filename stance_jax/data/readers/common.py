@@ -6,7 +6,7 @@ from typing import Any
 
 from stance_jax.data.sources import Download, Sources
 from stance_jax.data.spec import Splits
-from stance_jax.runtime.records import DISCUSS, NEGATIVE, OTHER, POSITIVE, SPLITS, Example
+from stance_jax.domain.records import DISCUSS, NEGATIVE, OTHER, POSITIVE, SPLITS, Example
 
 FAKE_NEWS_LABELS = {"agree": POSITIVE, "disagree": NEGATIVE, "discuss": DISCUSS, "unrelated": OTHER}
 TWEET_LABELS = {"favor": POSITIVE, "against": NEGATIVE, "none": OTHER}

@@ -2,14 +2,15 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from stance_jax.data import people, shots
+from stance_jax.data import shots
 from stance_jax.data.readers import common
 from stance_jax.data.sources import Sources
 from stance_jax.data.spec import DatasetSpec, Splits
-from stance_jax.runtime.records import NEGATIVE, POSITIVE, SPLITS, Example
+from stance_jax.domain.records import NEGATIVE, POSITIVE, SPLITS, Example
 
 _SIDES = {"favor": POSITIVE, "against": NEGATIVE}
 _NAMES = {name: name for name in common.TWEET_LABELS}
@@ -36,10 +37,17 @@ def _read_ckd(sources: Sources, part: str) -> Splits:
     return shots.held_out(_examples(sources, file, ("Tweet", "Target 1", "Stance 1")), *_HELD_OUT)
 
 
+def _has_a_word_of_its_target(example: Example) -> bool:
+    """Also inside another word, as in Bitcoins, unless it is as short as Joe."""
+    words = map(re.escape, example.target.split())
+    pattern = "|".join(word if len(word) > 3 else rf"\b{word}\b" for word in words)
+    return bool(re.search(pattern, example.text, re.IGNORECASE | re.ASCII))
+
+
 def _read_named(sources: Sources) -> Splits:
     """Without the replies whose side only their thread could tell."""
     return {
-        split: [e for e in examples if e.label == "none" or people.is_named(e.target, e.text)]
+        split: [e for e in examples if e.label == "none" or _has_a_word_of_its_target(e)]
         for split, examples in _read_splits(sources).items()
     }
 

@@ -8,7 +8,7 @@ from typing import Any
 from stance_jax.data.readers import common
 from stance_jax.data.sources import Download, Sources
 from stance_jax.data.spec import SOUND, DatasetSpec, Splits
-from stance_jax.runtime.records import NEGATIVE, OTHER, POSITIVE, SPLITS, Example
+from stance_jax.domain.records import NEGATIVE, OTHER, POSITIVE, SPLITS, Example
 
 ARC = DatasetSpec(
     name="arc",

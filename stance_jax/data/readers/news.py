@@ -8,7 +8,7 @@ import re
 from stance_jax.data.readers import common
 from stance_jax.data.sources import Sources
 from stance_jax.data.spec import DatasetSpec, Splits
-from stance_jax.runtime.records import DISCUSS, NEGATIVE, POSITIVE, Example
+from stance_jax.domain.records import DISCUSS, NEGATIVE, POSITIVE, Example
 
 _EMERGENT_LABELS = {"for": POSITIVE, "against": NEGATIVE, "observing": DISCUSS}
 _EMERGENT_DEV_CLAIMS = 38  # The paper gives no rule; this one gives its split sizes.

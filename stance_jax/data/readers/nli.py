@@ -5,10 +5,10 @@ from pathlib import Path
 
 from stance_jax.data.sources import MissingData, Sources
 from stance_jax.data.spec import DatasetSpec, Splits
+from stance_jax.domain.records import NEGATIVE, NEUTRAL, NLI, POSITIVE, Example, label_key
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError, first_line
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import NEGATIVE, NEUTRAL, NLI, POSITIVE, Example, label_key
 from stance_jax.tables import NO_FLAGS, Table, spelling
 
 _LABELS = {"entailment": POSITIVE, "neutral": NEUTRAL, "contradiction": NEGATIVE}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from stance_jax.data.readers import common
 from stance_jax.data.sources import Sources
 from stance_jax.data.spec import DatasetSpec, Splits
-from stance_jax.runtime.records import Example
+from stance_jax.domain.records import Example
 
 EXPLICIT, NON_EXPLICIT = "explicit", "non-explicit"
 _FILES = {EXPLICIT: "tse_explicit.csv", NON_EXPLICIT: "tse_implicit.csv"}

@@ -8,7 +8,7 @@ import numpy as np
 
 from stance_jax.data.sources import Sources
 from stance_jax.data.spec import DatasetSpec, Splits
-from stance_jax.runtime.records import SPLITS, Example
+from stance_jax.domain.records import SPLITS, Example
 
 SCALES = ("liberal", "conservative")
 LABELS = ("strongly oppose", "oppose", "neutral", "favor", "strongly favor")

@@ -8,7 +8,7 @@ from pathlib import Path
 from stance_jax.data.readers import common
 from stance_jax.data.sources import Sources
 from stance_jax.data.spec import DatasetSpec, Splits
-from stance_jax.runtime.records import DISCUSS, NEGATIVE, POSITIVE, SPLITS, Example
+from stance_jax.domain.records import DISCUSS, NEGATIVE, POSITIVE, SPLITS, Example
 
 FOLDER = Path(__file__).parent.parent / "sample"
 

@@ -8,7 +8,7 @@ from typing import Any
 from stance_jax.data.readers import common
 from stance_jax.data.sources import Download, Sources
 from stance_jax.data.spec import DatasetSpec, Splits
-from stance_jax.runtime.records import DISCUSS, NEGATIVE, NEUTRAL, OTHER, POSITIVE, SPLITS, Example
+from stance_jax.domain.records import DISCUSS, NEGATIVE, NEUTRAL, OTHER, POSITIVE, SPLITS, Example
 
 _TWEET_TERMS = (
     "No licence is stated. Its makers publish ids only; the text is under Twitter's terms."

@@ -15,7 +15,7 @@ from stance_jax.data.posts import GROUNDING, NON_TARGET, SENTIMENTS, TARGET
 from stance_jax.data.readers import common, par
 from stance_jax.data.sources import Sources
 from stance_jax.data.spec import DatasetSpec, Splits
-from stance_jax.runtime.records import SPLITS, Post
+from stance_jax.domain.records import SPLITS, Post
 
 _SPLIT_FILE = "target_task_split_v7.json"
 _STATUS = re.compile(r"/([^/]+)/status(?:es)?/(\d+)")

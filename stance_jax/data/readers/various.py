@@ -6,7 +6,7 @@ import functools
 from stance_jax.data.readers import common
 from stance_jax.data.sources import Download, Sources
 from stance_jax.data.spec import SOUND, DatasetSpec, Splits
-from stance_jax.runtime.records import NEGATIVE, NEUTRAL, POSITIVE, SPLITS, Example
+from stance_jax.domain.records import NEGATIVE, NEUTRAL, POSITIVE, SPLITS, Example
 
 _ARGMIN_TOPICS = {
     "train": ("abortion", "cloning", "marijuana_legalization", "minimum_wage", "nuclear_energy"),

@@ -14,7 +14,7 @@ import numpy as np
 from stance_jax.data.readers import common
 from stance_jax.data.sources import Sources
 from stance_jax.data.spec import DatasetSpec, Splits
-from stance_jax.runtime.records import Example
+from stance_jax.domain.records import Example
 
 FOLDER = Path(__file__).parent.parent / "written"
 

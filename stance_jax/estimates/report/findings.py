@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stance_jax.estimates import agreement, cells, regression, scoring, shares
+from stance_jax.domain import agreement
+from stance_jax.domain.records import label_key
+from stance_jax.estimates import cells, regression, scoring, shares
 from stance_jax.estimates import rows as rows_lib
 from stance_jax.estimates.formulas import Formula
 from stance_jax.estimates.rows import ITEM, Choice, Rows
 from stance_jax.runtime import provenance
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key
 from stance_jax.tables import Table, spelling
 
 

@@ -41,14 +41,16 @@ def _labelling(found: Findings) -> Iterator[str]:
     name = model.get("model", "[name the model]")
     cited = "; ".join(source for part, source in _SOURCES.items() if part in name.lower())
     target = f" on “{model['target']}”" if model.get("target") else ""
+    kind = "language model" if model.get("is_llm") else "model"
+    source = f" ({cited})" if cited else ""
     yield (
         f"The stance{target} of {count:,} rows was classified ({labels}) by the "
-        f"{'language ' * model.get('is_llm', False)}model {name}{f' ({cited})' * bool(cited)}."
+        f"{kind} {name}{source}."
     )
     if "wording" not in model:
         yield "[State its version, and how it was asked or trained.]"
     elif model.get("is_llm"):
-        examples = f" and {model['examples']} labelled examples" * bool(model["examples"])
+        examples = f" and {model['examples']} labelled examples" if model["examples"] else ""
         yield f"It was given the instruction that is quoted below{examples}."
     else:
         long = "read in windows" if model["in_windows"] else "cut"
@@ -77,7 +79,7 @@ def _sample(found: Findings) -> Iterator[str]:
         yield "Every row has a gold label."
         return
     if record:
-        strata = [record["by"], "the model's uncertainty" * record["unsure"]]
+        strata = [record["by"], ("the model's uncertainty" if record["unsure"] else "")]
         how = (
             f"stratified by {' and '.join(filter(None, strata))}"
             if record["strata"] > 1
@@ -91,7 +93,7 @@ def _sample(found: Findings) -> Iterator[str]:
         yield f"Of the classified rows, {is_gold.sum():,} have a gold label."
     if chances is None:
         is_by_group = not estimator.with_strata(rows).design.is_equal
-        within = f" of each {rows.choice.by}" * is_by_group
+        within = f" of each {rows.choice.by}" if is_by_group else ""
         yield f"They are treated as a simple random sample{within} [confirm how they were drawn]."
     elif not rows.design.is_equal:
         low, high = np.nanmin(chances), np.nanmax(chances)
@@ -115,7 +117,7 @@ def _coding(found: Findings) -> Iterator[str]:
             *agreed["alpha_interval"],
         )
     if agreed.get("disputes"):
-        left = f", with {agreed['open']} left without a label" * bool(agreed["open"])
+        left = f", with {agreed['open']} left without a label" if agreed["open"] else ""
         yield (
             f"They differed on {agreed['disputes']} of the rows. A majority or a later decision "
             f"settled {agreed['disputes'] - agreed['open']}{left}."
@@ -134,8 +136,8 @@ def _estimates(found: Findings) -> Iterator[str]:
             "Estimates were corrected for the model's errors on the gold rows, by a design-based, "
             "prediction-powered estimator (Angelopoulos et al., 2023; Egami et al., 2023)."
         )
-    clusters = f", and allow for clustering by {choice.cluster_column}" * bool(
-        choice.cluster_column
+    clusters = (
+        f", and allow for clustering by {choice.cluster_column}" if choice.cluster_column else ""
     )
     yield f"Shares have 95% score intervals (Wilson, 1927) for the effective sample size{clusters}."
     if choice.time_column:
@@ -153,7 +155,7 @@ def _estimates(found: Findings) -> Iterator[str]:
         errors = "cluster-robust" if choice.cluster_column else "heteroskedasticity-robust"
         yield (
             f"The {fitted['family']} regression {found.asked.formula} was fitted to "
-            f"{fitted['rows']:,} rows{' with the same correction' * bool(is_corrected)}, with "
+            f"{fitted['rows']:,} rows{' with the same correction' if is_corrected else ''}, with "
             f"{errors} standard errors."
         )
 

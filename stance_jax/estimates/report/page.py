@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from stance_jax.runtime.records import well_formed
+from stance_jax.domain.records import well_formed
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -54,7 +54,7 @@ class Page:
         """The first `words` columns hold text, and the others numbers."""
 
         def line(tag: str, cells: Sequence[Any]) -> str:
-            styles = (' class="words" dir="auto"' * (i < words) for i in range(len(cells)))
+            styles = ((' class="words" dir="auto"' if i < words else "") for i in range(len(cells)))
             return f"<tr>{''.join(map(_element, [tag] * len(cells), cells, styles))}</tr>"
 
         body = "\n".join(line("td", row) for row in rows)
@@ -76,7 +76,7 @@ class Page:
                 '<meta name="viewport" content="width=device-width, initial-scale=1">',
                 f"{_element('title', title)}\n<style>{_STYLE}</style>\n</head>\n<body>",
                 _element("h1", title),
-                *[f"<aside>{listed}</aside>"] * bool(listed),
+                *([f"<aside>{listed}</aside>"] if listed else []),
                 *self._parts,
                 "</body>\n</html>\n",
             ]

@@ -21,7 +21,7 @@ def _share_table(page: Page, found: Findings, names: Sequence[str], sign: str = 
         if entry["share"] is None:
             return "withheld"
         figures = (f"{100 * entry[key]:{sign}.1f}" for key in ("share", "low", "high"))
-        return "{} ({} to {})".format(*figures) + "*" * ("warning" in entry)
+        return "{} ({} to {})".format(*figures) + ("*" if "warning" in entry else "")
 
     rows = [
         [name if i == 0 else "", label, cell(entry), f"{100 * entry['raw']:{sign}.1f}"]
@@ -80,7 +80,7 @@ def _validation(page: Page, found: Findings) -> None:
     page.paragraph(
         "On {rows:,} gold rows, macro-F1 is {macro_f1:.1f} (95% interval {0:.1f} to {1:.1f}) and "
         "accuracy {accuracy:.1f}.".format(*scores["macro_f1_interval"], **scores)
-        + weighted * (not found.rows.design.is_equal)
+        + (weighted if not found.rows.design.is_equal else "")
     )
     keys = "precision", "recall", "f1"
     rows = (
@@ -127,7 +127,11 @@ def _mistakes(page: Page, found: Findings) -> None:
     page.heading("The model's most confident errors" if is_ranked else "Some of the model's errors")
     header = ["text", "target", "gold", "predicted", "probability"]
     rows = [
-        [text[:_LONGEST_POST] + "\u2026" * (len(text) > _LONGEST_POST), *rest, _number(p, ".2f")]
+        [
+            text[:_LONGEST_POST] + ("\u2026" if len(text) > _LONGEST_POST else ""),
+            *rest,
+            _number(p, ".2f"),
+        ]
         for text, *rest, p in found.mistakes
     ]
     kept = [i for i in range(len(header)) if any(row[i] not in ("", _NONE) for row in rows)]

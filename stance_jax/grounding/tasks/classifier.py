@@ -11,6 +11,8 @@ from stance_jax.data import posts as posts_lib
 from stance_jax.data import shots
 from stance_jax.data.context import Context
 from stance_jax.data.store import DataStore
+from stance_jax.domain import metrics
+from stance_jax.domain.records import Dataset, Example, LabelSet, Post
 from stance_jax.grounding import actors, features
 from stance_jax.grounding import model as model_lib
 from stance_jax.grounding.context_classifier import ContextArchitecture
@@ -21,10 +23,9 @@ from stance_jax.grounding.source import Source
 from stance_jax.grounding.tasks.frozen import FrozenVectorTask
 from stance_jax.grounding.vectors import FrozenEncoder
 from stance_jax.models import params
-from stance_jax.runtime import files, keys, metrics, runs
+from stance_jax.runtime import files, keys, runs
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import Dataset, Example, LabelSet, Post
 from stance_jax.runtime.runs import Run
 from stance_jax.tasks.stance import StanceTask
 from stance_jax.tasks.start import Start

@@ -9,10 +9,10 @@ import jax
 import numpy as np
 
 from stance_jax.data.pipeline import Batch
+from stance_jax.domain import metrics
 from stance_jax.grounding.features import FAMILIES, Features, Reader
 from stance_jax.models import params
 from stance_jax.models.mixture import cross_entropy
-from stance_jax.runtime import metrics
 from stance_jax.runtime.keys import Key
 from stance_jax.tasks.base import Task, Terms
 

@@ -11,11 +11,12 @@ from ml_collections import ConfigDict
 from stance_jax.data.pipeline import Batch
 from stance_jax.data.readers.par import LABELS, SCALES, ActorGraph
 from stance_jax.data.store import DataStore
+from stance_jax.domain import metrics
 from stance_jax.grounding import actors, par
 from stance_jax.models import forward, params
 from stance_jax.models.dropout import subkey
 from stance_jax.models.mixture import cross_entropy
-from stance_jax.runtime import files, metrics
+from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.runs import Run
 from stance_jax.tasks.base import Task, Terms
@@ -30,10 +31,10 @@ def consistency(log_probs: jax.Array) -> jax.Array:  # [B, 2, classes] -> []
     return -jnp.take_along_axis(log_probs, mirrored[..., None], axis=-1).mean(0).sum()
 
 
-def echo_chamber(heads: jax.Array, tails: jax.Array, strangers: jax.Array) -> jax.Array:
+def echo_chamber(heads: jax.Array, tails: jax.Array, negatives: jax.Array) -> jax.Array:
     """Pulls the [B, D] ends of edges together, and heads away from [B, K, D] random nodes."""
     near = jax.nn.log_sigmoid(jnp.sum(heads * tails, axis=-1))
-    far = jax.nn.log_sigmoid(-jnp.einsum("bd,bkd->bk", heads, strangers))
+    far = jax.nn.log_sigmoid(-jnp.einsum("bd,bkd->bk", heads, negatives))
     return -near.sum() - _STRANGER_WEIGHT * far.sum()
 
 

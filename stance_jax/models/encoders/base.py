@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from stance_jax.data.batches import Rows
+from stance_jax.data.batches import RowWidths
 from stance_jax.data.packed import Packed
 from stance_jax.models import lora
 from stance_jax.models.dropout import Key, subkey
@@ -50,7 +50,7 @@ class EncoderConfig(abc.ABC):
     dropout: float
     attention_dropout: float
 
-    rows: ClassVar[Rows] = Rows(tuple(range(32, 257, 16)))
+    rows: ClassVar[RowWidths] = RowWidths(tuple(range(32, 257, 16)))
 
     @property
     def max_length(self) -> int:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from stance_jax.data.batches import Rows
+from stance_jax.data.batches import RowWidths
 from stance_jax.data.packed import Packed
 from stance_jax.models import lora
 from stance_jax.models.dropout import Key, dropout, subkey
@@ -23,7 +23,7 @@ from stance_jax.models.encoders.base import (
 
 @dataclass(frozen=True)
 class BertConfig(EncoderConfig):
-    rows = Rows()
+    rows = RowWidths()
 
     def encoder(self, dtype: str, rngs: nnx.Rngs, remat: bool, ranks: Ranks) -> Encoder:
         return Bert(self, dtype, rngs, remat, ranks)

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from stance_jax import tables
+from stance_jax.annotation import ratings
 from stance_jax.data.readers.open_target import EXPLICIT, NON_EXPLICIT, OTSD, OpenTargetRow
-from stance_jax.estimates import ratings
+from stance_jax.domain import metrics
+from stance_jax.domain.records import DEFAULT_LABELS, Finding
 from stance_jax.open_target import words
-from stance_jax.runtime import files, metrics
+from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import DEFAULT_LABELS, Finding
 from stance_jax.studies import markdown
 from stance_jax.studies.akash import open_target_measures, open_target_systems
 from stance_jax.studies.akash.open_target_measures import LEAST_FALL, Measures, degraded_targets

@@ -8,12 +8,12 @@ import numpy as np
 import sklearn.preprocessing
 
 from stance_jax.data.readers.open_target import OpenTargetRow
+from stance_jax.domain.records import DEFAULT_LABELS
 from stance_jax.labels.wording import NO_TARGET
 from stance_jax.loading import open_model
 from stance_jax.model import Model
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import DEFAULT_LABELS
 from stance_jax.runtime.runs import locate
 from stance_jax.studies.study import Study, source_key
 

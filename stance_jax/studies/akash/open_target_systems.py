@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from stance_jax.data.readers.open_target import OpenTargetRow
+from stance_jax.domain.records import NEGATIVE, POSITIVE, Finding, label_key, split_names
 from stance_jax.labels import meanings
 from stance_jax.llm import replies
 from stance_jax.llm.client import Client, Reply
@@ -13,7 +14,6 @@ from stance_jax.open_target import prompts as open_target
 from stance_jax.open_target.local import UNRELATED, Listing, LocalFinder
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, progress
-from stance_jax.runtime.records import NEGATIVE, POSITIVE, Finding, label_key, split_names
 from stance_jax.studies.study import Study, run_keys, seeds, selection, servers, source_key
 from stance_jax.tables import NO_FLAGS, Inert, Table
 
@@ -65,7 +65,7 @@ def _without_llm(study: Study, rows: Rows, systems: list[str]) -> Repeats:
     found = {}
     for system in systems:
         key = [system, source_key(encoder), max_words, *run_keys(encoder, config.model.encoder)]
-        key += ["common phrases"] * (system == "local")
+        key += ["common phrases"] if system == "local" else []
         found[system] = [
             [
                 _in_gold_labels(Finding(*one))
@@ -122,5 +122,5 @@ def find_all(study: Study, rows: Rows) -> Repeats:
     ]
     found: Repeats = {}
     for part, mark in zip(parts, ("", " (file)", " (live)", " (ours)"), strict=True):
-        found |= {name + mark * (name in found): repeats for name, repeats in part.items()}
+        found |= {name + (mark if name in found else ""): repeats for name, repeats in part.items()}
     return found

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.manifold import TSNE
 
 from stance_jax.data.catalog import Choice
+from stance_jax.domain.records import SPLITS, inputs_of
 from stance_jax.labels.meanings import plain_name
 from stance_jax.loading import open_model
 from stance_jax.model import Model
@@ -16,7 +17,6 @@ from stance_jax.models import forward
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, progress
-from stance_jax.runtime.records import SPLITS, inputs_of
 from stance_jax.studies import markdown, paper
 from stance_jax.studies.hardalov import analysis_figures, dataset_statistics
 from stance_jax.studies.study import Outcome, Study, label_vector_sources, seeds
@@ -129,7 +129,7 @@ def run(study: Study) -> Outcome:
     is_limited = bool(config.data.eval_limit or config.data.shots)  # Older parts obeyed those.
     measured = {
         c.spec.name: study.once(
-            ["statistics", c.name, *["whole"] * is_limited],
+            ["statistics", c.name, *(["whole"] if is_limited else [])],
             functools.partial(_measure, study, c, encoder),
         )
         for c in study.datasets

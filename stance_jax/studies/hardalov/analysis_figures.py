@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.decomposition import PCA
 
+from stance_jax.domain.records import GROUPS
 from stance_jax.runtime.figures import axes_saved_to
-from stance_jax.runtime.records import GROUPS
 
 _LABEL_BOX = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.8}
 _OFFSETS = sorted(

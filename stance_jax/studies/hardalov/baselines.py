@@ -11,9 +11,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from stance_jax.data.catalog import Choice
-from stance_jax.runtime import metrics
+from stance_jax.domain import metrics
+from stance_jax.domain.records import Example
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import Example
 from stance_jax.studies import markdown
 from stance_jax.studies.study import Job, Outcome, Study, entry, seeds, selection
 

@@ -7,7 +7,7 @@ from nltk.tokenize import casual_tokenize
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from stance_jax.data.tokens import Tokenizer
-from stance_jax.runtime.records import Example
+from stance_jax.domain.records import Example
 
 OVERLAPS = [f"{split} {part}" for split in ("dev", "test") for part in ("pair", "target", "text")]
 TOKEN_STATISTICS = ["word types", "mean tokens", "lower quartile", "median", "longest"]

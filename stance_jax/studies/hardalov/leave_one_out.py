@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stance_jax.data.catalog import Choice
+from stance_jax.domain import metrics
 from stance_jax.inference import evaluation
 from stance_jax.labels.readout import Readout
 from stance_jax.model import Model
-from stance_jax.runtime import metrics
 from stance_jax.runtime.errors import StanceError
 from stance_jax.studies import markdown
 from stance_jax.studies.study import (

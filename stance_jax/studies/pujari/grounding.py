@@ -7,12 +7,12 @@ from typing import Any
 from stance_jax import tables
 from stance_jax.data import sources
 from stance_jax.data.posts import MATCH
-from stance_jax.grounding import entity_view
+from stance_jax.domain.records import split_names
+from stance_jax.estimates import entity_view
 from stance_jax.grounding.features import FAMILIES
 from stance_jax.grounding.source import Source
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import split_names
 from stance_jax.studies import markdown
 from stance_jax.studies.pujari import grounding_systems, vague_text
 from stance_jax.studies.pujari.grounding_baselines import (

@@ -8,9 +8,9 @@ import numpy as np
 
 from stance_jax.data.context import Context, key_of
 from stance_jax.data.posts import LABELS
+from stance_jax.domain import metrics
+from stance_jax.domain.records import Post
 from stance_jax.grounding.source import Source
-from stance_jax.runtime import metrics
-from stance_jax.runtime.records import Post
 from stance_jax.studies import markdown
 from stance_jax.studies.study import Outcome, Study
 

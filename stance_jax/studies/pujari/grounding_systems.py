@@ -12,12 +12,12 @@ from stance_jax import tables
 from stance_jax.data import shots
 from stance_jax.data.context import Context
 from stance_jax.data.posts import LABELS, MATCH, SAMPLES
+from stance_jax.domain.records import Post
 from stance_jax.grounding import prompts
 from stance_jax.grounding.features import GRAPH_FAMILIES
 from stance_jax.grounding.model import GroundedModel
 from stance_jax.grounding.source import Source
 from stance_jax.llm.client import Client
-from stance_jax.runtime.records import Post
 from stance_jax.runtime.runs import Run
 from stance_jax.studies.pujari import vague_text
 from stance_jax.studies.study import Job, Study, run_keys, seeds, servers

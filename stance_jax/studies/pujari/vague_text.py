@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stance_jax.data.context import key_of
 from stance_jax.data.posts import MATCH
-from stance_jax.runtime.records import Post, text_key
+from stance_jax.domain.records import Post, text_key
 
 UNSEEN = ("unseen party", "unseen event")
 _FLIPS = ("flipped party", "flipped event", "flipped text")

@@ -10,11 +10,11 @@ from ml_collections import ConfigDict
 
 from stance_jax.data import catalog
 from stance_jax.data.catalog import Choice
+from stance_jax.domain.records import SAME_SIDE, Example
 from stance_jax.inference import evaluation
 from stance_jax.model import Model
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import SAME_SIDE, Example
 from stance_jax.studies import markdown
 from stance_jax.studies.reuver import few_shot_report, hypotheses
 from stance_jax.studies.reuver.hypotheses import Facts, System

@@ -10,6 +10,14 @@ import scipy.special
 from ml_collections import ConfigDict
 
 from stance_jax import config as config_lib
+from stance_jax.domain.records import (
+    SAME_SIDE,
+    Dataset,
+    Example,
+    LabelRequest,
+    LabelSet,
+    inputs_of,
+)
 from stance_jax.labels import meanings, nli
 from stance_jax.labels.readout import Readout
 from stance_jax.labels.wording import fill
@@ -19,14 +27,6 @@ from stance_jax.models.architecture import Architecture
 from stance_jax.models.encoders.bert import BertConfig
 from stance_jax.models.mole import Mole
 from stance_jax.runtime.log import progress
-from stance_jax.runtime.records import (
-    SAME_SIDE,
-    Dataset,
-    Example,
-    LabelRequest,
-    LabelSet,
-    inputs_of,
-)
 from stance_jax.tasks.stance import StanceTask
 from stance_jax.training import loop, step
 from stance_jax.training.fitting import cost, probe
@@ -66,7 +66,7 @@ def _has_adapter(architecture: Architecture) -> bool:
 def _tuning(architecture: Architecture) -> dict[str, Any]:
     if _has_adapter(architecture):
         rank, layers = architecture.lora_rank, architecture.lora_layers
-    elif isinstance(architecture.encoder, BertConfig):  # As it always was, so that results repeat.
+    elif isinstance(architecture.encoder, BertConfig):  # Its LoRA rate has not been chosen on dev.
         return _WHOLE
     else:
         rank, layers = _RANK, -(-architecture.encoder.layers // 2)
@@ -99,8 +99,8 @@ class Candidates:
     def __init__(
         self, base: Model, data: Labelled, asked: LabelRequest, untrained: Readout | None, seed: int
     ):
-        self._base, self._data, self.untrained, self._seed = base, data, untrained, seed
-        self._classes, self._texts = data.classes, data.texts
+        self._base, self._data, self.untrained = base, data, untrained
+        self._classes = data.classes
         self.recipe = _recipe(base, asked, seed)
         meaning = meanings.by_label(asked.label_map, data.labels)
         groups = tuple(meanings.group_of(meaning.get(label, label)) for label in data.labels)
@@ -258,11 +258,7 @@ class Candidates:
     def _fitted_head(self, rows: np.ndarray) -> Head:
         if (key := rows.tobytes()) not in self._heads:
             known = self._features[rows], self._classes[rows]
-            self._heads[key] = (
-                probe.fit_usual_head(*known, self._prior)
-                if self.task.architecture.lora_rank
-                else probe.fit_head(*known, self._texts[rows], self._prior, self._seed)
-            )
+            self._heads[key] = probe.fit_head(*known, self._prior)
         return self._heads[key]
 
     def _weights(self, head: Head) -> params.Params:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction import FeatureHasher
 
-from stance_jax.runtime.records import label_key
+from stance_jax.domain.records import label_key
 
 _NOT_THE_POST = re.compile(r"\b(?:rt|mt|via) @\w+|(?:https?://|pic\.twitter\.com/)\S+|&amp;")
 _ADDRESSEES = re.compile(r"^(?:\W*@\w+)+")

@@ -13,8 +13,7 @@ from stance_jax.models.architecture import Architecture
 _SHARE_OF_PEAK = 0.6
 _USUAL_CORE, _MOST_USEFUL_CORES, _USUAL_ACCELERATOR = 5e10, 8, 5e12
 _COMPILE_SECONDS_PER_LAYER = 0.25
-_HEAD_SECONDS_PER_NUMBER = 4e-6
-_PENALTY_SEARCH = 10  # How many times as long a head takes where its penalty is chosen.
+_HEAD_SECONDS_PER_NUMBER = 4e-7
 _STEP_COST = 4  # A training step over a forward pass, with its padding and dropout.
 _LORA_PADDING, _LORA_COMPILE_SECONDS = 1.3, 30
 _FLOPS_PER_UPDATED_WEIGHT = 600  # Adam is bound by memory; this is the same time in arithmetic.
@@ -57,7 +56,7 @@ def forward_seconds(architecture: Architecture, tokens: int, rate: Rate) -> floa
 def head_seconds(architecture: Architecture, rows: int, folds: int) -> float:
     """Of fitting the linear head in every fold, which runs on the host."""
     numbers = (folds - 1) * rows * architecture.encoder.width * architecture.labels
-    return _HEAD_SECONDS_PER_NUMBER * numbers / (_PENALTY_SEARCH if architecture.lora_rank else 1)
+    return _HEAD_SECONDS_PER_NUMBER * numbers
 
 
 def top_layers_seconds(architecture: Architecture, tokens: int, layers: int, rate: Rate) -> float:

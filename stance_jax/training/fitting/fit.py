@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from stance_jax import tables
+from stance_jax.domain import metrics
+from stance_jax.domain.records import LabelRequest, row_key, text_key
 from stance_jax.labels import meanings, request
 from stance_jax.labels.fitted import Fitted
 from stance_jax.labels.readout import Readout
 from stance_jax.model import Model
 from stance_jax.models import hub, pretrained
-from stance_jax.runtime import checkpoint, files, metrics, sharding
+from stance_jax.runtime import checkpoint, files, sharding
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import LabelRequest, row_key, text_key
 from stance_jax.tables.columns import Columns
 from stance_jax.tasks import partial
 from stance_jax.training import run_folder

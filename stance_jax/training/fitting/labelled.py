@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse.csgraph
 
+from stance_jax.domain.records import Example
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import Example
 from stance_jax.tables import Row, Table, spelling
 from stance_jax.training.fitting import copies
 

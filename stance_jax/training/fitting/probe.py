@@ -12,11 +12,9 @@ import scipy.optimize
 import scipy.special
 import threadpoolctl
 
-from stance_jax.training.fitting.labelled import assign_folds, cross_predict
+from stance_jax.training.fitting.labelled import cross_predict
 
-_PENALTIES = (10.0, 1.0, 0.3, 0.1, 0.03, 0.01)
-_USUAL_PENALTY = 0.03
-_INNER_FOLDS = 4
+_PENALTY = 0.03  # Fixed, since a few hundred rows choose too heavy a one.
 _BIAS_PENALTY = 0.1  # Keeps the bias of a label that a fold lacks finite.
 
 
@@ -34,7 +32,12 @@ def _balanced(classes: np.ndarray) -> np.ndarray:
     return weights / weights.mean()
 
 
-def _solve(features: np.ndarray, classes: np.ndarray, prior: Head, penalty: float) -> Head:
+# NumPy and SciPy each have a BLAS, whose threads wait on each other's in the solver's short calls.
+@threadpoolctl.threadpool_limits.wrap(limits=1, user_api="blas")
+def fit_head(
+    features: np.ndarray, classes: np.ndarray, prior: Head, penalty: float = _PENALTY
+) -> Head:
+    features = features.astype(np.float64)
     width, labels = prior.kernel.shape
     centre = features.mean(0)
     scale = max(float(np.linalg.norm(features - centre) / np.sqrt(len(features))), 1e-6)
@@ -59,35 +62,6 @@ def _solve(features: np.ndarray, classes: np.ndarray, prior: Head, penalty: floa
     )
     kernel = kernel / scale
     return Head(trust * prior.kernel + kernel, trust * prior.bias + bias - centre @ kernel)
-
-
-# NumPy and SciPy each have a BLAS, whose threads wait on each other's in the solver's short calls.
-_on_one_thread = threadpoolctl.threadpool_limits.wrap(limits=1, user_api="blas")
-
-
-@_on_one_thread
-def fit_usual_head(features: np.ndarray, classes: np.ndarray, prior: Head) -> Head:
-    """A few hundred rows choose a penalty badly: on dev rows they chose too heavy a one."""
-    return _solve(features.astype(np.float64), classes, prior, _USUAL_PENALTY)
-
-
-@_on_one_thread
-def fit_head(
-    features: np.ndarray, classes: np.ndarray, texts: np.ndarray, prior: Head, seed: int
-) -> Head:
-    """Chooses the penalty by cross-validation inside these rows, never on rows that score it."""
-    features = features.astype(np.float64)
-    folds = assign_folds(classes, texts, _INNER_FOLDS, seed)
-
-    def held_out_loss(penalty: float) -> float:
-        def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-            return _solve(features[train], classes[train], prior, penalty).log_probs(features[test])
-
-        log_probs = cross_predict(folds, predict)
-        return -float(_balanced(classes) @ log_probs[np.arange(len(classes)), classes])
-
-    penalty = min(_PENALTIES, key=held_out_loss) if folds.any() else _PENALTIES[0]
-    return _solve(features, classes, prior, penalty)
 
 
 def cross_fit(

@@ -11,11 +11,11 @@ import numpy as np
 from stance_jax.data.packed import Packed
 from stance_jax.data.pipeline import Batch
 from stance_jax.data.tokens import Tokens
+from stance_jax.domain.records import Dataset
 from stance_jax.models import forward, params
 from stance_jax.models.params import Params
 from stance_jax.runtime import sharding
 from stance_jax.runtime.log import progress
-from stance_jax.runtime.records import Dataset
 from stance_jax.tasks.base import Terms
 from stance_jax.tasks.stance import StanceTask
 from stance_jax.training import loop, step

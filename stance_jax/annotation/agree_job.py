@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from stance_jax import tables
-from stance_jax.estimates import agreement, coder_sheets, returned_sheets
-from stance_jax.estimates.coder_sheets import Codebook
-from stance_jax.estimates.returned_sheets import CODER_PREFIX, Matcher, Post, Vote
+from stance_jax.annotation import coder_sheets, returned_sheets
+from stance_jax.annotation.coder_sheets import Codebook
+from stance_jax.annotation.returned_sheets import CODER_PREFIX, Matcher, Post, Vote
+from stance_jax.domain import agreement
+from stance_jax.domain.records import label_key
 from stance_jax.estimates.rows import ITEM
 from stance_jax.runtime import provenance
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key
 from stance_jax.tables import ReadOptions, Row, Table, derived, spelling
 
 Given = dict[str, dict[int, str]]  # Each coder's label of each row that they have labelled.

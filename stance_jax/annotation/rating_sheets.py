@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from stance_jax import tables
+from stance_jax.domain.records import label_key, stored_key
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import label_key, stored_key
 from stance_jax.tables import Inert, Table, spelling
 
 KEY_FILE = "key.json"

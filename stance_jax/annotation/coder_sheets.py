@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from stance_jax import tables
+from stance_jax.domain.records import label_key, split_names
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import label_key, split_names
 
 FORMATS = ("xlsx", "csv", "jsonl")
 RECORD_FILE, CODEBOOK, DISPUTES = "sample.json", "codebook", "disputes"

@@ -6,8 +6,8 @@ model.encoder is the stance model of the systems that use no LLM.
 from ml_collections import ConfigDict
 
 from stance_jax.config import as_study, defaults
+from stance_jax.domain.records import PHRASE_ENCODER, ROBERTA_NLI
 from stance_jax.llm import server
-from stance_jax.runtime.records import PHRASE_ENCODER, ROBERTA_NLI
 
 
 def get_config() -> ConfigDict:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stance_jax import tables
-from stance_jax.estimates import coder_sheets
-from stance_jax.estimates.coder_sheets import ITEM, LABEL, TARGET, TEXT
+from stance_jax.annotation import coder_sheets
+from stance_jax.annotation.coder_sheets import ITEM, LABEL, TARGET, TEXT
+from stance_jax.domain.records import label_key
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.records import label_key
 from stance_jax.tables import Inert, ReadOptions, Row, Table, cell_text, spelling
 
 CODER_PREFIX = "label_by_"
@@ -140,7 +140,7 @@ class Matcher:
         if not found:
             raise StanceError(
                 f"{vote.place} has no item, and its text and target are not those of a "
-                f"{'drawn ' * bool(self._by_item)}row of {self._table}. It may be from another "
+                f"{'drawn ' if self._by_item else ''}row of {self._table}. It may be from another "
                 "sample."
             )
         return found

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import sklearn.metrics
 
-from stance_jax.runtime.metrics import BOOTSTRAP_SAMPLES
+from stance_jax.domain.metrics import BOOTSTRAP_SAMPLES
 
 MODEL = "model"
 
@@ -50,17 +51,17 @@ def alpha(votes: np.ndarray, labels: int) -> dict[str, Any]:
 
 
 def _pair(first: np.ndarray, second: np.ndarray, labels: Sequence[str]) -> dict[str, Any] | None:
-    both, size = (first >= 0) & (second >= 0), len(labels)
+    both = (first >= 0) & (second >= 0)
     if not both.any():
         return None
-    counts = np.bincount(first[both] * size + second[both], minlength=size**2).reshape(size, size)
-    observed = float(np.trace(counts) / counts.sum())
-    chance = float(counts.sum(0) @ counts.sum(1) / counts.sum() ** 2)
+    votes = first[both], second[both]
+    counts = sklearn.metrics.confusion_matrix(*votes, labels=range(len(labels)))
+    is_defined = len(np.unique(votes)) > 1
     rows = zip(labels, counts.tolist(), strict=True)
     return {
         "rows": int(counts.sum()),
-        "observed": observed,
-        "kappa": (observed - chance) / (1 - chance) if chance < 1 else None,
+        "observed": float(np.trace(counts) / counts.sum()),
+        "kappa": float(sklearn.metrics.cohen_kappa_score(*votes)) if is_defined else None,
         "confusion": {label: dict(zip(labels, row, strict=True)) for label, row in rows},
     }
 

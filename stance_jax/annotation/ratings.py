@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from stance_jax import tables
-from stance_jax.estimates.rating_sheets import FORMAT_VERSION, KEY_FILE, digest
+from stance_jax.annotation.rating_sheets import FORMAT_VERSION, KEY_FILE, digest
+from stance_jax.domain.records import label_key
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key
 from stance_jax.tables import NO_FLAGS, ReadOptions, Table, cell_text, spelling
 
 SCALE = (0.0, 0.5, 1.0)

@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from stance_jax import tables
-from stance_jax.estimates import cells, coder_sheets, sampling
+from stance_jax.annotation import coder_sheets, sampling
+from stance_jax.annotation.coder_sheets import Codebook
+from stance_jax.annotation.sampling import Stratum
+from stance_jax.domain.records import label_key
+from stance_jax.estimates import cells
 from stance_jax.estimates.cells import Coded
-from stance_jax.estimates.coder_sheets import Codebook
 from stance_jax.estimates.design import MIN_GOLD_ROWS
 from stance_jax.estimates.rows import ITEM, MAX_GROUPS, PROBABILITY, score_columns
-from stance_jax.estimates.sampling import Stratum
 from stance_jax.runtime import files, provenance
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import label_key
 from stance_jax.tables import Row, Table, cell_text, spelling
 
 ADDED: tables.Added = {PROBABILITY: float, ITEM: str}
@@ -55,7 +56,7 @@ def plan(table: Table, wanted: Wanted) -> list[Stratum]:
     if wanted.unsure and not names:
         raise StanceError(f"--unsure needs the p_ columns of `predict`, which {table.path} lacks.")
     by, scores = cells.Names(wanted.by), [cells.Numbers(name, True) for name in names]
-    cells.gather(table, [*[by] * bool(by.name), *scores])
+    cells.gather(table, [*([by] if by.name else []), *scores])
     has_text = np.array([bool(text.strip()) for (text,) in table.posts(wanted.text_column)])
     if not has_text.any():
         raise StanceError(f"{table.path} has no text to label.")
@@ -82,7 +83,7 @@ def summary(strata: list[Stratum]) -> dict[str, Any]:
     log.info(
         f"Rows to label: {whole['size']:,} of {whole['rows']:,}. A share's 95% margin will be "
         f"about {100 * whole['margin']:.1f} points at most"
-        + f", and {100 * widest:.1f} in a group" * (len(groups) > 1)
+        + (f", and {100 * widest:.1f} in a group" if len(groups) > 1 else "")
         + ". A good model narrows it, and repeating authors widen it."
     )
     if few := sum(group["size"] < MIN_GOLD_ROWS for group in groups.values()):

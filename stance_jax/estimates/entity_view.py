@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from stance_jax.data.posts import SENTIMENTS
+from stance_jax.domain.records import OTHER, label_key
 from stance_jax.labels import meanings
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.records import OTHER, label_key
 from stance_jax.tables.spelling import is_missing
 
 FEWEST_ROWS = 3

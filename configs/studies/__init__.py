@@ -1,0 +1,1 @@
+"""The studies. Each runs one of a paper's experiments."""
