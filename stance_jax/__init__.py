@@ -19,16 +19,18 @@ if TYPE_CHECKING:
     from stance_jax.api.models import average, evaluate, export, load
     from stance_jax.api.running import check, prepare, study, sweep, train
     from stance_jax.config import get_config
+    from stance_jax.labelling.backend import Backend
+    from stance_jax.labelling.labeller import Labeller
     from stance_jax.model import Model
     from stance_jax.models.architecture import Outputs
     from stance_jax.tasks.base import Task
     from stance_jax.tasks.stance import StanceTask
 
 __all__ = [
-    "Dataset", "Example", "LabelSet", "Model", "Outputs", "Prediction", "StanceError", "StanceTask",
-    "Task", "agree", "average", "check", "compare", "discover", "entities", "evaluate", "export",
-    "fit", "get_config", "load", "predict", "prepare", "ratings", "regress", "report", "sample",
-    "score", "shares", "sheets", "study", "sweep", "train",
+    "Backend", "Dataset", "Example", "LabelSet", "Labeller", "Model", "Outputs", "Prediction",
+    "StanceError", "StanceTask", "Task", "agree", "average", "check", "compare", "discover",
+    "entities", "evaluate", "export", "fit", "get_config", "load", "predict", "prepare", "ratings",
+    "regress", "report", "sample", "score", "shares", "sheets", "study", "sweep", "train",
 ]  # fmt: skip
 
 _HOMES = {
@@ -39,6 +41,8 @@ _HOMES = {
     "api.models": ("average", "evaluate", "export", "load"),
     "api.running": ("check", "prepare", "study", "sweep", "train"),
     "config": ("get_config",),
+    "labelling.backend": ("Backend",),
+    "labelling.labeller": ("Labeller",),
     "model": ("Model",),
     "models.architecture": ("Outputs",),
     "tasks.base": ("Task",),

@@ -74,8 +74,7 @@ def open_model(
     """
     if run := model if isinstance(model, Run) else runs.locate(model):
         if not issubclass(kind := registry.of_run(run, task), StanceTask):
-            predicts = run.task_name in registry.GROUNDING_TASKS
-            uses = "`predict` and `evaluate`" if predicts else "`evaluate`"
+            uses = "`predict` and `evaluate`" if run.reads_context else "`evaluate`"
             raise StanceError(
                 f"{run.name} is a run of {run.task_name}, which only {uses} can open."
             )

@@ -325,7 +325,7 @@ class Model(Restored):
             for (text, target), size in zip(rows, sizes, strict=True)
         ]
 
-    def report(self, flag_counts: np.ndarray, offer_windows: bool = False) -> None:
+    def report(self, flag_counts: Sequence[int] | np.ndarray, offer_windows: bool = False) -> None:
         cut, out_of_fold, in_sample = map(int, flag_counts[:FLAGS])
         if cut:
             log.info(f"Rows cut to {self.task.max_length} tokens: {cut}.")

@@ -10,6 +10,7 @@ from tests.helpers import TINY_SETTINGS
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 PRINTED = {
     "attributions": " wonderful",
+    "new_backend": "favor",
     "new_dataset": "{'town': ",
     "new_head": "Prediction(label=",
     "new_loss": ".",

@@ -14,14 +14,15 @@ from stance_jax.estimates import rows as rows_lib
 from stance_jax.estimates import shares
 from stance_jax.estimates.cells import Coded
 from stance_jax.estimates.design import Design
-from stance_jax.estimates.rows import Choice, Rows
+from stance_jax.estimates.rows import Rows
+from stance_jax.estimates.selection import Selection
 from stance_jax.tables import NO_FLAGS, Table
 
 _FEWEST_DRAWS = 100
 
 
-def _read(frame: pd.DataFrame, choice: Choice) -> Rows:
-    return rows_lib.read(Table(frame, choice.columns, NO_FLAGS), choice)
+def _read(frame: pd.DataFrame, selection: Selection) -> Rows:
+    return rows_lib.read(Table(frame, selection.columns, NO_FLAGS), selection)
 
 
 def _with_predictions(frame: pd.DataFrame) -> pd.DataFrame:
@@ -38,10 +39,10 @@ def _with_predictions(frame: pd.DataFrame) -> pd.DataFrame:
 def tables(folder: Path) -> Iterator[tuple[str, Rows]]:
     motn = pd.read_csv(folder / "motn/all.csv")
     for by in "ideology", "wave":
-        yield f"motn by {by}", _read(motn, Choice("label", "bert_prediction", by))
+        yield f"motn by {by}", _read(motn, Selection("label", "bert_prediction", by))
     parts = (folder / f"reddit_israel_palestine/{split}.csv" for split in ("dev", "test"))
     reddit = _with_predictions(pd.concat(map(pd.read_csv, parts)))
-    yield "reddit by month", _read(reddit, Choice("label", "prediction", time_column="time"))
+    yield "reddit by month", _read(reddit, Selection("label", "prediction", time_column="time"))
 
 
 def hide(rows: Rows, is_stratified: bool, draws: int) -> tuple[np.ndarray, np.ndarray]:

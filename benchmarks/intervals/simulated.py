@@ -11,7 +11,8 @@ from stance_jax.annotation import sampling
 from stance_jax.estimates import regression, shares
 from stance_jax.estimates.cells import Coded
 from stance_jax.estimates.design import Design
-from stance_jax.estimates.rows import Choice, Rows
+from stance_jax.estimates.rows import Rows
+from stance_jax.estimates.selection import Selection
 
 ROWS, GOLD_ROWS = 4000, 400
 LABELS = ["favor", "against", "none"]
@@ -89,7 +90,7 @@ def table(case: Case, generator: np.random.Generator) -> tuple[Rows, np.ndarray]
         regions if case.asked == "contrast" else nothing,
         periods if case.asked == "period" else nothing,
         Design(chances, author if is_clustered else None),
-        Choice("label", "prediction", probability_column="p"),
+        Selection("label", "prediction", probability_column="p"),
     )
     return rows, matrix
 

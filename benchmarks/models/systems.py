@@ -25,7 +25,7 @@ import stance_jax
 from benchmarks.models.suite import AGAINST, ENGLISH, FAVOR, NONE, PEOPLE, Suite
 from stance_jax import tables
 from stance_jax.domain.records import POSITIVE, Example, inputs_of
-from stance_jax.inference.hidden_names import hidden
+from stance_jax.labelling.hidden_names import hidden
 from stance_jax.loading import open_model
 from stance_jax.model import Model
 from stance_jax.runtime import runs

@@ -10,11 +10,13 @@ from stance_jax.runtime import arguments, files
 from stance_jax.runtime.arguments import Names
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
+from stance_jax.runtime.options import pick, taking
 from stance_jax.tables import Frame, ReadOptions, Table
 
 _USUAL_MARGIN = 0.05
 
 
+@taking(ReadOptions)
 def sample(
     input: Frame | str | Path,
     output: str | Path = "",
@@ -35,9 +37,7 @@ def sample(
     target: str = "",
     show: Names = "",
     predicted_column: str = "prediction",
-    encoding: str = "utf-8",
-    sheet: str = "",
-    quoting: bool = True,
+    **options: Any,
 ) -> Frame | Path | dict[str, Any]:
     """Draws rows for people to label. For a file with no `output`, it only says how many."""
     from stance_jax.annotation import coder_sheets, sample_job
@@ -53,7 +53,7 @@ def sample(
     arguments.require_one_of(coder_sheets.FORMATS, format=format)
     names, others = coder_sheets.coder_names(coders), split_names(show)
     needed = [text_column, *filter(None, [by, target_column]), *others]
-    table = Table(input, needed, ReadOptions(encoding, sheet, quoting))
+    table = Table(input, needed, pick(ReadOptions, options))
     wanted = sample_job.Wanted(
         size or 0, margin or _USUAL_MARGIN, by, unsure, text_column, predicted_column
     )
@@ -85,6 +85,7 @@ def sample(
     return sample_job.run(table, wanted, handout, seed, path, folder)
 
 
+@taking(ReadOptions)
 def agree(
     input: Frame | str | Path,
     output: str | Path = "",
@@ -95,9 +96,7 @@ def agree(
     label_column: str = "",
     text_column: str = "",
     predicted_column: str = "prediction",
-    encoding: str = "utf-8",
-    sheet: str = "",
-    quoting: bool = True,
+    **options: Any,
 ) -> dict[str, Any]:
     """The coders' agreement. A data frame comes back under "table", with its gold labels."""
     from stance_jax.annotation import agree_job
@@ -113,9 +112,9 @@ def agree(
         raise StanceError(f"The output {path} is one of the sheets. Name another file.")
     returned = agree_job.Returned.of(named, columns, path)
     text_column = text_column or returned.record.get("shown", {}).get("text", "text")
-    table = Table(input, columns or [text_column], ReadOptions(encoding, sheet, quoting))
+    table = Table(input, columns or [text_column], pick(ReadOptions, options))
     if path:
         tables.check_output(path, table, [])
     job = agree_job.Job(table, returned, text_column, split_names(labels))
-    job.read(label_column, ReadOptions(encoding, offered=("encoding",)))
+    job.read(label_column, ReadOptions(pick(ReadOptions, options).encoding, offered=("encoding",)))
     return job.finish(predicted_column, path)

@@ -9,9 +9,11 @@ from stance_jax.runtime import arguments, files
 from stance_jax.runtime.arguments import Names
 from stance_jax.runtime.errors import StanceError, unknown
 from stance_jax.runtime.log import log
+from stance_jax.runtime.options import pick, taking
 from stance_jax.tables import Frame, ReadOptions, Table
 
 
+@taking(ReadOptions)
 def compare(
     input: Frame | str | Path | list[Frame | str | Path],
     other: Frame | str | Path | list[Frame | str | Path],
@@ -19,9 +21,7 @@ def compare(
     gold_column: str = "label",
     predicted_column: str = "prediction",
     by: str = "",
-    encoding: str = "utf-8",
-    sheet: str = "",
-    quoting: bool = True,
+    **options: Any,
 ) -> dict[str, Any]:
     """A paired test of two models on the same rows: the macro-F1 of `other`, less `input`'s.
 
@@ -35,10 +35,11 @@ def compare(
         raise StanceError(
             f"--input has {len(first)} tables and --other {len(second)}. Give each one for a seed."
         )
-    tables = [Table(one, columns, ReadOptions(encoding, sheet, quoting)) for one in first + second]
+    tables = [Table(one, columns, pick(ReadOptions, options)) for one in first + second]
     return comparing.paired_test(comparing.paired_counts(tables, columns))
 
 
+@taking(ReadOptions)
 def entities(
     input: Frame | str | Path,
     output: str | Path | None = None,
@@ -51,16 +52,14 @@ def entities(
     parties: Names = "",
     min_rows: int = 3,
     plot: str | Path = "",
-    encoding: str = "utf-8",
-    sheet: str = "",
-    quoting: bool = True,
+    **options: Any,
 ) -> Frame | Path:
     """Sorts an event's entities into those that two parties agree on, differ on, or raise alone."""
     from stance_jax.estimates import entity_view
 
     arguments.require_at_least(1, min_rows=min_rows)
     columns = [entity_column, party_column, label_column, *([event_column] if event else [])]
-    table = Table(input, columns, ReadOptions(encoding, sheet, quoting))
+    table = Table(input, columns, pick(ReadOptions, options))
     path, picture = files.on_disk(output) if output else None, arguments.plot(plot)
     tables.check_output(path, table, [])
     rows = list(table.texts(*columns))
@@ -80,6 +79,7 @@ def entities(
     return table.frame.another(header, body) if table.frame else files.on_disk(output or "")
 
 
+@taking(ReadOptions)
 def sheets(
     input: Frame | str | Path,
     output: str | Path,
@@ -92,9 +92,7 @@ def sheets(
     raters: int = 3,
     seed: int = 0,
     format: str = "xlsx",
-    encoding: str = "utf-8",
-    sheet: str = "",
-    quoting: bool = True,
+    **options: Any,
 ) -> Path:
     """Writes a folder of blind, shuffled sheets on which people rate generated answers."""
     from stance_jax.annotation import rating_sheets
@@ -103,7 +101,7 @@ def sheets(
     arguments.require_at_least(1, raters=raters)
     arguments.require_one_of(("xlsx", "csv"), format=format)
     shown, systems = [text_column, reference_column, *filter(None, [by])], split_names(columns)
-    table = Table(input, [*shown, *systems], ReadOptions(encoding, sheet, quoting))
+    table = Table(input, [*shown, *systems], pick(ReadOptions, options))
     group = by or ("group" if table.has("group") and "group" not in systems else "")
     taken = {table.index(name) for name in filter(None, [*shown, group])}
     systems = systems or [name for i, name in enumerate(table.columns) if i not in taken and name]

@@ -15,7 +15,6 @@ from stance_jax.runtime.errors import StanceError
 from stance_jax.tables import Frame
 
 if TYPE_CHECKING:  # The rest is imported by each call, so that `--help` needs no JAX.
-    from stance_jax.grounding.predictor import GroundedPredictor
     from stance_jax.model import Model, Restored
     from stance_jax.runtime.runs import Run
     from stance_jax.tasks.base import Task
@@ -42,7 +41,7 @@ def load(
     context: str | Path = "",
     task: "type[Task] | str | None" = None,
     precision: str | None = None,
-) -> "Model | GroundedPredictor | Restored":
+) -> "Model | Restored | Any":
     """Loads a built-in model, a run, a transformers folder or a Hugging Face NAME[@REVISION].
 
     Args:
@@ -52,7 +51,6 @@ def load(
         task: The class of a run that was trained with a task of your own.
         precision: auto, float32, bfloat16 or int8, for `predict`, `compare` and `embed`.
     """
-    from stance_jax.grounding.predictor import GroundedModel, GroundedPredictor
     from stance_jax.loading import open_model
     from stance_jax.model import Restored
     from stance_jax.models import params
@@ -60,10 +58,10 @@ def load(
     from stance_jax.tasks.stance import StanceTask
 
     run = _located(model, precision, task)
-    if run and run.task_name in registry.GROUNDING_TASKS:
+    if run and run.reads_context:
         if max_length:
             raise StanceError("A grounding run keeps the max_length that it was trained with.")
-        return GroundedPredictor(GroundedModel(run, context))
+        return registry.opener_of(run).load(run, context)
     if context:
         raise StanceError(f"{model} is no grounding run, and so takes no context.")
     if run and run.task_name not in registry.TASKS:
@@ -121,12 +119,10 @@ def evaluate(
         precision: auto, float32, bfloat16 or int8. By default the model's own.
         task: The class of a run that was trained with a task of your own.
     """
-    from stance_jax.grounding import evaluation as grounding_evaluation
     from stance_jax.inference import evaluation
     from stance_jax.labels.mapping import METHODS
     from stance_jax.loading import open_model
     from stance_jax.tasks import registry
-    from stance_jax.tasks.stance import StanceTask
 
     arguments.require_one_of(SPLITS, split=split)
     arguments.require_one_of(METHODS, mapping=mapping)
@@ -138,7 +134,6 @@ def evaluate(
         tables.require_writable(rows_path)
     run = _located(model, precision, task)
     store = _store(run, data_dir, manual_dir, label_map)
-    is_ours = run and run.task_name in registry.TASKS
 
     def of_stance_model(datasets: Names) -> dict[str, evaluation.Evaluated]:
         if datasets:
@@ -158,12 +153,12 @@ def evaluate(
         return evaluation.scores(loaded, splits, mapping, vectors)
 
     with own_tables.as_names(datasets) as names:
-        if not (run and is_ours) or issubclass(registry.of_run(run), StanceTask):
+        if not (run and (opener := registry.opener_of(run))):
             found = of_stance_model(names)
-        elif predictions and run.task_name not in registry.GROUNDING_TASKS:
+        elif predictions and not run.reads_context:
             raise StanceError(f"A run of {run.task_name} labels no texts, so has no predictions.")
         else:
-            found = grounding_evaluation.scores(run, store, names, split, limit)
+            found = opener.scores(run, store, names, split, limit)
     scores = {name: one.report for name, one in found.items()}
     mean = statistics.fmean(report["macro_f1"] for report in scores.values())
     result = {"split": split, "datasets": scores, "mean_macro_f1": mean}
@@ -200,8 +195,8 @@ def export(
 
     files.require_unused(folder := files.on_disk(output))
     run = runs.require(model, "saved as an adapter") if adapter else runs.locate(model)
-    if run and run.task_name in registry.GROUNDING_TASKS and not adapter:
-        exporting.write_without_posts(run, folder)
+    if run and run.reads_context and not adapter:
+        registry.opener_of(run).export(run, folder)
     else:
         write = exporting.write_adapter if adapter else exporting.write_for_transformers
         write(open_model(run or model, task=task, precision=""), folder)

@@ -9,8 +9,13 @@ from typing import Any
 
 from absl import flags
 
+from stance_jax.estimates.selection import Selection
+from stance_jax.labelling.encoder import EncoderOptions
+from stance_jax.labelling.job import JobOptions
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
+from stance_jax.runtime.options import purposes_of
+from stance_jax.tables import ReadOptions
 
 _DEFINE: dict[type, Any] = {
     bool: flags.DEFINE_bool,
@@ -19,50 +24,18 @@ _DEFINE: dict[type, Any] = {
 }
 
 # What a flag means in every command that does not say otherwise.
-_PURPOSES = {
+_PURPOSES = purposes_of(EncoderOptions, JobOptions, Selection, ReadOptions) | {
+    "config": "",
     "input": "A table: CSV, Excel, JSON, Parquet, Stata, SPSS and more (docs/tables.md).",
     "output": "The table to write. Its extension sets the format.",
-    "encoding": "Of a text file, such as cp1252. By default UTF-8.",
-    "sheet": "Of a workbook. By default the one with the columns.",
-    "quoting": "Whether quotes in CSV and TSV enclose cells.",
-    "text_column": "The texts.",
-    "target_column": "Each row's target. By default `target`.",
-    "target": 'One target for every row, or "" for none.',
-    "pair_column": "A second text: do the two take the same side?",
-    "gold_column": "People's labels; empty where unlabelled.",
-    "predicted_column": "The model's labels.",
-    "by": "A column whose groups each get their own figures.",
-    "label_map": 'What labels mean: "1=for,0=neutral,-1=against".',
-    "describe": 'For an NLI model: "LABEL=A sentence about {target}."',
-    "hypothesis": "For an NLI model: what a supportive text entails, with {target}.",
-    "model": "stance-large, stance-base, stance-multilingual, a run's folder, a transformers "
-    "folder or a Hugging Face NAME or NAME@REVISION.",
-    "task": "MODULE:CLASS, for a run that was trained with a task of your own.",
-    "max_length": "Tokens of text and target together. By default the model's.",
-    "precision": "auto, float32, bfloat16 or int8. auto is the fastest that keeps the results.",
     "workdir": "The run's folder.",
     "data_dir": "The prepared datasets. By default a run's own, or ~/.cache/stance_jax/data.",
     "manual_dir": "Raw files, in a folder a dataset. They win over downloads.",
-    "share": "I/N: do only share I of N, counted from 0. Run without it to gather.",
-    "probability_column": "Each row's chance of being drawn for labelling. By default "
-    "gold_probability, if the table has it.",
-    "cluster_column": "What several rows may share, such as an author or a post's id.",
-    "time_column": "When each was posted.",
-    "every": "The length of a period: day, week, month or year. By default month.",
-    "date_order": "dmy or mdy, for dates such as 03/04/2024.",
     "contrast": "Two groups or periods, as A,B: also estimate A minus B.",
     "borrow_errors": "A group or period with few gold rows takes the model's error rates from all "
     "gold rows. That assumes that it errs alike everywhere.",
     "formula": 'A label and what may explain it: "favor ~ party + age".',
     "family": "linear or logistic.",
-    "llm_url": "A chat-completions server, such as http://127.0.0.1:11434/v1.",
-    "llm_model": "The model's name on that server.",
-    "llm_key_variable": "The variable that holds the key.",
-    "llm_concurrency": "Requests at a time.",
-    "llm_timeout": "Seconds for each try of a request, from start to end.",
-    "llm_retries": "Further tries after a passing fault.",
-    "llm_max_tokens": "Of a reply, thoughts included.",
-    "llm_cache": "The folder that keeps replies. By default ~/.cache/stance_jax.",
     "plot": "A .png, .svg or .pdf file to draw the result in.",
 }
 
@@ -71,8 +44,9 @@ def define(
     values: flags.FlagValues, call: Callable, purposes: Mapping[str, str], repeated: Collection[str]
 ) -> None:
     """A parameter whose purpose is empty gets no flag."""
+    known = {**_PURPOSES, **getattr(call, "purposes", {}), **purposes}
     for name, parameter in inspect.signature(call).parameters.items():
-        if not (purpose := {**_PURPOSES, "config": "", **purposes}[name]):
+        if parameter.kind is parameter.VAR_KEYWORD or not (purpose := known[name]):
             continue
         # A call may give its table back, where a command has to write it.
         is_output = name == "output" and parameter.default is None

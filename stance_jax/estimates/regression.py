@@ -65,7 +65,7 @@ def _require_estimable(rows: Rows, terms: Sequence[str], matrix: np.ndarray) -> 
         raise StanceError(
             f"{len(terms)} terms need {needed} gold rows, and there are {count}. Label more."
         )
-    rows.design.require_clusters(is_gold, rows.choice.cluster_column)
+    rows.design.require_clusters(is_gold, rows.selection.cluster_column)
     if (name := design.unlabelled_stratum(rows.design, rows.groups)) is not None:
         raise StanceError(f"The stratum {name!r} has no gold row. Label some of its rows.")
     if (term := _dependent_term(matrix[is_gold])) is None:

@@ -1,8 +1,8 @@
 """What the estimates need of a table: labels, predictions, and how the gold rows were drawn."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from stance_jax.domain.records import label_key
 from stance_jax.estimates import cells, design, label_columns, periods
 from stance_jax.estimates.cells import Coded
 from stance_jax.estimates.design import Design
-from stance_jax.runtime import arguments
+from stance_jax.estimates.selection import Selection
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
 from stance_jax.tables import SPARE_PREFIX, Table, spelling
@@ -24,33 +24,6 @@ _IDENTIFYING = (
 
 
 @dataclass(frozen=True)
-class Choice:
-    """The flags of the same names."""
-
-    gold_column: str
-    predicted_column: str
-    by: str = ""
-    probability_column: str = ""
-    cluster_column: str = ""
-    label_map: Mapping[str, str] = field(default_factory=dict)
-    time_column: str = ""
-    every: str = ""
-    date_order: str = ""
-
-    def __post_init__(self) -> None:
-        if (self.every or self.date_order) and not self.time_column:
-            raise StanceError("Periods need dates. Name their column with --time_column.")
-        object.__setattr__(self, "every", self.every or ("month" if self.time_column else ""))
-        arguments.require_one_of(list(periods.NAMES), every=self.every or "month")
-        arguments.require_one_of(periods.ORDERS, date_order=self.date_order or periods.ORDERS[0])
-
-    @property
-    def columns(self) -> list[str]:
-        optional = self.by, self.probability_column, self.cluster_column, self.time_column
-        return [self.gold_column, self.predicted_column, *filter(None, optional)]
-
-
-@dataclass(frozen=True)
 class Rows:
     labels: list[str]
     gold: np.ndarray  # [N] indices of the labels, or -1.
@@ -59,7 +32,7 @@ class Rows:
     groups: Coded
     periods: Coded
     design: Design
-    choice: Choice  # With the probability column that was used, and meanings by `labels`.
+    selection: Selection  # With the probability column that was used, and meanings by `labels`.
     pools_targets: bool = False
 
     def __getitem__(self, chosen: np.ndarray) -> "Rows":
@@ -153,17 +126,17 @@ def _warn_of_repeats(ids: Sequence[cells.Ids], groups: Coded) -> None:
             return
 
 
-def read(table: Table, choice: Choice, more: Sequence[cells.Column] = ()) -> Rows:
+def read(table: Table, selection: Selection, more: Sequence[cells.Column] = ()) -> Rows:
     """`more` are gathered in the same pass."""
-    label_columns.check_choice(table, choice.gold_column, choice.predicted_column)
-    if not choice.probability_column and table.has(PROBABILITY):
-        choice = dataclasses.replace(choice, probability_column=PROBABILITY)
+    label_columns.check_choice(table, selection.gold_column, selection.predicted_column)
+    if not selection.probability_column and table.has(PROBABILITY):
+        selection = dataclasses.replace(selection, probability_column=PROBABILITY)
         if table.has(newer := SPARE_PREFIX + PROBABILITY):
             log.warning(f"{PROBABILITY!r} is used, and not {newer!r}. See --probability_column.")
-    gold, predicted = cells.Names(choice.gold_column), cells.Names(choice.predicted_column)
-    by, time = cells.Names(choice.by), cells.Names(choice.time_column, periods.without_time)
-    cluster = cells.Ids(choice.cluster_column)
-    chance = cells.Numbers(choice.probability_column, reads_commas=True)
+    gold, predicted = cells.Names(selection.gold_column), cells.Names(selection.predicted_column)
+    by, time = cells.Names(selection.by), cells.Names(selection.time_column, periods.without_time)
+    cluster = cells.Ids(selection.cluster_column)
+    chance = cells.Numbers(selection.probability_column, reads_commas=True)
     item = cells.Names(ITEM if chance.name == PROBABILITY and table.has(ITEM) else "")
     scores = [cells.Numbers(name, True) for name in score_columns(table, predicted.name)]
     once = [name for name in _IDENTIFYING if [*map(label_key, table.columns)].count(name) == 1]
@@ -173,7 +146,7 @@ def read(table: Table, choice: Choice, more: Sequence[cells.Column] = ()) -> Row
     columns = [gold, predicted, by, time, cluster, chance, item, target, *scores, *ids, *more]
     cells.gather(table, [column for column in columns if column.name])
 
-    truth, guess, meant = label_columns.read(table, gold, predicted, choice.label_map)
+    truth, guess, meant = label_columns.read(table, gold, predicted, selection.label_map)
     golds = _only_drawn(truth.codes, item.coded()) if item.name else truth.codes
     _warn_of_unmatched_labels(truth.names, golds, guess.codes)
     nothing = Coded([], np.full(len(golds), -1, np.int32))
@@ -193,10 +166,10 @@ def read(table: Table, choice: Choice, more: Sequence[cells.Column] = ()) -> Row
             len(golds), len(scores)
         ),
         groups,
-        periods.of(time.coded(), choice.every, choice.date_order, time.name)
+        periods.of(time.coded(), selection.every, selection.date_order, time.name)
         if time.name
         else nothing,
         drawn,
-        dataclasses.replace(choice, label_map=meant),
+        dataclasses.replace(selection, label_map=meant),
         target.has_several(),
     )

@@ -47,7 +47,7 @@ def _report(rows: Rows) -> dict[str, Any]:
     if not rows.design.is_equal or rows.design.clusters is not None:
         _under_design(rows, cells, labels, report)
 
-    groups = meanings.groups_of(rows.labels, rows.choice.label_map)
+    groups = meanings.groups_of(rows.labels, rows.selection.label_map)
     sides = [[label for label in labels if groups[label] == side] for side in (POSITIVE, NEGATIVE)]
     has_sides = all(len(side) == 1 for side in sides)
     two_sides = sum(report["labels"][side[0]]["f1"] for side in sides) / 2 if has_sides else None
@@ -58,13 +58,13 @@ def score(rows: Rows) -> dict[str, Any]:
     """Rows with a gold label are scored. One with no prediction counts as wrong."""
     if not np.any(rows.gold >= 0):
         raise StanceError("No row has a gold label. Fill in some, or name another --gold_column.")
-    rows.design.require_clusters(rows.gold >= 0, rows.choice.cluster_column)
+    rows.design.require_clusters(rows.gold >= 0, rows.selection.cluster_column)
     report = _report(rows)
     if missing := report["rows_without_prediction"]:
         log.warning(f"Rows with a gold label and no prediction, counted as wrong: {missing}.")
     if unmatched := [label for label, own in report["labels"].items() if not own["support"]]:
         log.warning(f"Predicted, but never a gold label: {', '.join(unmatched)}.")
-    if not rows.choice.by:
+    if not rows.selection.by:
         if shares.looks_chosen(rows[rows.predicted >= 0]):
             log.warning("The gold rows do not look like a random sample of the table.")
         return report

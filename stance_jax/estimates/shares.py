@@ -40,7 +40,7 @@ class _Part:
 def looks_chosen(rows: Rows) -> bool:
     """A chi-squared test of the gold rows' predictions against the other rows'."""
     if (
-        rows.choice.probability_column
+        rows.selection.probability_column
         or rows.design.clusters is not None
         or not rows.design.is_equal
         or not len(rows.gold)
@@ -98,13 +98,13 @@ def _whole(rows: Rows, groups: Sequence[_Part]) -> _Part:
 
 
 def group_names(rows: Rows) -> list[str]:
-    taken = {name: f"{rows.choice.by}={name}" for name in (ALL, *rows.periods.names)}
+    taken = {name: f"{rows.selection.by}={name}" for name in (ALL, *rows.periods.names)}
     return [(taken | {"": BLANK_GROUP}).get(name, name) for name in rows.groups.names]
 
 
 def _periods(rows: Rows) -> Iterator[tuple[str, np.ndarray]]:
     periods = rows.periods
-    if rows.choice.time_column and (undated := np.sum(periods.codes < 0)):
+    if rows.selection.time_column and (undated := np.sum(periods.codes < 0)):
         log.warning(f"Rows with no date, left out of the periods: {undated}.")
     yield from periods.members()
     for group, at in Coded(group_names(rows), rows.groups.codes).members():
@@ -174,7 +174,7 @@ def _warn(parts: dict[str, _Part], has_periods: bool) -> None:
 
 def shares(rows: Rows, contrast: Sequence[str] = (), borrows: bool = False) -> Shares:
     """`{GROUP: {LABEL: {"share", "low", "high", "raw", ...}}}`. Every row has a prediction."""
-    rows.design.require_clusters(rows.gold >= 0, rows.choice.cluster_column)
+    rows.design.require_clusters(rows.gold >= 0, rows.selection.cluster_column)
     rows = estimator.with_strata(rows)
     named = Coded(group_names(rows), rows.groups.codes)
     groups = {name: _part(rows, at, borrows) for name, at in named.members()}

@@ -68,7 +68,9 @@ def draw_trend(shares: Shares, rows: Rows, path: Path) -> None:
         log.info(f"With over {_MOST_PANELS} groups, the trend is drawn for all rows together.")
     prefixes = {g: f"{g} " for g in groups} if 1 < len(groups) <= _MOST_PANELS else {"": ""}
     names, labels = rows.periods.names, rows.labels
-    days = matplotlib.dates.date2num([periods.start_of(name, rows.choice.every) for name in names])
+    days = matplotlib.dates.date2num(
+        [periods.start_of(name, rows.selection.every) for name in names]
+    )
     spacing = np.diff(days).min(initial=366 if len(days) > 1 else 1) / (3 * len(labels))
     with figures.axes_saved_to(path, max(8, 4 * len(prefixes)), 4.2, len(prefixes)) as made:
         for axes, (title, prefix) in zip(np.atleast_1d(made), prefixes.items(), strict=True):

@@ -1,6 +1,6 @@
 """A grounding run, opened to label posts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +50,8 @@ def gaps(posts: Sequence[Post], config: Any, context: Context, reader: Reader | 
     return np.array(rows, bool).reshape(-1, FLAGS)
 
 
-def report_gaps(counts: np.ndarray) -> None:
-    context_lib.report_gaps(counts[:-1].tolist())
+def report_gaps(counts: Sequence[int] | np.ndarray) -> None:
+    context_lib.report_gaps(list(counts[:-1]))
     if counts[-1]:
         log.warning(f"Rows whose author PAR lacks, read by their page instead: {int(counts[-1])}.")
 
@@ -60,7 +60,7 @@ class GroundedModel:
     def __init__(self, run: Run, more_context: str | Path = ""):
         manifest = run.manifest
         self.config, self.datasets = manifest["config"], manifest["datasets"]
-        self.task = self.config["task"]["name"]
+        self.in_words, self.task = run.in_words, self.config["task"]["name"]
         self.labels = list(posts_lib.LABELS[self.task])
         self.context = Context.from_dict(manifest["context"])
         if more_context:
@@ -86,9 +86,7 @@ class GroundedModel:
             return "time not written like 2020-06-01"
         return OK
 
-    def score(
-        self, posts: Sequence[Post], on_progress: Callable[[float], object] = lambda rows: None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def score(self, posts: Sequence[Post]) -> tuple[np.ndarray, np.ndarray]:
         """The [N, FLAGS] gaps in each post's context, and its [N, labels] probabilities."""
         flags = gaps(posts, self.config, self.context, self._reader)
         if not posts:
@@ -100,7 +98,7 @@ class GroundedModel:
         readout = Readout.own_labels(space, space.label_sets[0])
         seconds = [posts_lib.as_sentence(post, self.context) for post in posts]
         texts = [post.text for post in posts]
-        log_probs, _ = readout.start(self._cross_encoder.scorer, texts, seconds, on_progress)()
+        log_probs, _ = readout.start(self._cross_encoder.scorer, texts, seconds)()
         return flags, readout.probabilities(log_probs)
 
     def decide(self, probabilities: np.ndarray) -> list[str]:

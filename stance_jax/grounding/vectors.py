@@ -10,7 +10,6 @@ import numpy as np
 
 from stance_jax.domain.records import DEFAULT_LABELS, LabelRequest, no_progress
 from stance_jax.grounding.graphs import Document
-from stance_jax.inference import journal
 from stance_jax.loading import open_model
 from stance_jax.model import Model
 from stance_jax.models import forward
@@ -26,7 +25,7 @@ Row = tuple[str, ...]
 def _remembered(
     name: str, rows: Iterable[Row], compute: Callable[[list[Row]], np.ndarray]
 ) -> dict[Row, np.ndarray]:
-    keys = {row: journal.key(*row) for row in sorted({*rows})}
+    keys = {row: cache.key(*row) for row in sorted({*rows})}
     path = environment.cache_dir() / "vectors" / f"{name}.sqlite"
     with contextlib.closing(cache.Cache(path)) as stored:
         # Hosts must all compute the same batches, and their caches may differ.

@@ -1,1 +1,1 @@
-"""Labelling tables, evaluating and exporting."""
+"""What is done with a trained model besides labelling: scoring it, and passing it on."""

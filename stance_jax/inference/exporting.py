@@ -1,13 +1,11 @@
 """A model to pass on: as a transformers folder or an adapter, and with no one's posts."""
 
 import dataclasses
-import shutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stance_jax.data.context import Context
 from stance_jax.labels.readout import Readout
 from stance_jax.labels.wording import AGREEMENT, WORDS_IN_A_CLAIM, words_topics
 from stance_jax.model import Model
@@ -17,7 +15,7 @@ from stance_jax.models.params import Params
 from stance_jax.runtime import checkpoint, files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.runtime.runs import EXPORTED, Run
+from stance_jax.runtime.runs import EXPORTED
 from stance_jax.tasks import partial
 
 
@@ -62,20 +60,6 @@ def write_adapter(model: Model, output: Path) -> None:
     with files.whole(output.resolve()) as draft:
         size = partial.write(draft / checkpoint.BEST, _manifest(model), model.params, name, base)
     log.info(f"Wrote {output}: {size:,} weights, on top of {name}.")
-
-
-def write_without_posts(run: Run, output: Path) -> None:
-    """A grounding run keeps its context's pages and loses its posts."""
-    manifest = {key: value for key, value in run.manifest.items() if key != "digest"}
-    context = dataclasses.replace(Context.from_dict(manifest["context"]), posts={})
-    frozen = files.absolute(run.step).parents[1] / checkpoint.FROZEN
-    with files.whole(output.resolve()) as draft:
-        with checkpoint.Writer(draft / checkpoint.BEST, keep=1) as writer:
-            weights = run.params(checkpoint.stored_shapes(run.step, "params"))
-            writer.save(manifest["step"], manifest | {"context": context.to_dict()}, params=weights)
-        if frozen.is_dir():
-            shutil.copytree(frozen, draft / checkpoint.FROZEN)
-    log.info(f"Wrote {output}, without the context's posts. Give those with --context.")
 
 
 def _directions(model: Model, readout: Readout | None) -> list[str]:

@@ -15,12 +15,11 @@ import openai
 
 from stance_jax.domain.records import OK, well_formed
 from stance_jax.llm.connection import Connection
-from stance_jax.llm.server import Server
+from stance_jax.llm.server import Message, Server
 from stance_jax.runtime import cache, environment, files
 from stance_jax.runtime.errors import StanceError, first_line
 from stance_jax.runtime.log import log
 
-Message = dict[str, str]
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 

@@ -6,12 +6,9 @@ from typing import Any
 
 from stance_jax.runtime import arguments
 from stance_jax.runtime.errors import StanceError
+from stance_jax.runtime.options import option
 
-
-def require_limits(concurrency: int, timeout: int, retries: int, max_tokens: int) -> None:
-    arguments.require_at_least(1, llm_concurrency=concurrency, llm_timeout=timeout)
-    arguments.require_at_least(1, llm_max_tokens=max_tokens)
-    arguments.require_at_least(0, llm_retries=retries)
+Message = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,9 @@ class Server:
             raise StanceError(
                 f"The LLM's address must hold no key or query. Put the key in {self.key_variable}."
             )
-        require_limits(self.concurrency, self.timeout, self.retries, self.max_tokens)
+        arguments.require_at_least(1, llm_concurrency=self.concurrency, llm_timeout=self.timeout)
+        arguments.require_at_least(1, llm_max_tokens=self.max_tokens)
+        arguments.require_at_least(0, llm_retries=self.retries)
 
     @property
     def base_url(self) -> str:
@@ -52,13 +51,25 @@ class Server:
         return url.removesuffix("/chat/completions")
 
 
+@dataclass(frozen=True)
+class ServerOptions:
+    llm_url: str = option("", "A chat-completions server, such as http://127.0.0.1:11434/v1.")
+    llm_model: str = option("", "The model's name on that server.")
+    llm_concurrency: int = option(Server.concurrency, "Requests at a time.")
+    llm_timeout: int = option(Server.timeout, "Seconds for each try of a request, start to end.")
+    llm_retries: int = option(Server.retries, "Further tries after a passing fault.")
+    llm_max_tokens: int = option(Server.max_tokens, "Of a reply, thoughts included.")
+    llm_key_variable: str = option(Server.key_variable, "The variable that holds the key.")
+    llm_cache: str = option("", "The folder that keeps replies. By default ~/.cache/stance_jax.")
+
+    def server(self) -> Server:
+        own = vars(self).items()
+        return Server(**{n.removeprefix("llm_"): v for n, v in own if n.startswith("llm_")})
+
+
 # What a study that asks an LLM adds to its keys.
-STUDY_KEYS: dict[str, Any] = {
-    "llm_url": "",
-    "llm_models": "",
-    "llm_concurrency": Server.concurrency,
-    "llm_timeout": Server.timeout,
-    "llm_retries": Server.retries,
-    "llm_max_tokens": Server.max_tokens,
-    "llm_key_variable": Server.key_variable,
+STUDY_KEYS: dict[str, Any] = {"llm_models": ""} | {
+    name: value
+    for name, value in vars(ServerOptions()).items()
+    if name not in ("llm_model", "llm_cache")
 }

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from stance_jax.inference import journal
+from stance_jax.runtime import cache
 
 _TEXTS_READ = 2000
 _MOST_LENT, _LEAST_VOTES = 200, 3
@@ -19,7 +19,7 @@ def sample(texts: Iterable[str]) -> list[str]:
     kept: list[str] = []
     rest = iter(texts)
     while more := list(itertools.islice(rest, 10 * _TEXTS_READ)):
-        kept = sorted({*kept, *more}, key=journal.key)[:_TEXTS_READ]
+        kept = sorted({*kept, *more}, key=cache.key)[:_TEXTS_READ]
     return kept
 
 

@@ -1,8 +1,7 @@
 """Finds targets with no LLM: keyphrases ranked by an encoder, then a stance model."""
 
-import contextlib
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,13 +14,11 @@ from stance_jax.domain.records import (
     LabelRequest,
     no_progress,
 )
-from stance_jax.inference import language
 from stance_jax.loading import open_model
 from stance_jax.model import Model
-from stance_jax.open_target import common, job, keyphrases
+from stance_jax.open_target import common, keyphrases
 from stance_jax.open_target.common import CommonPhrases
 from stance_jax.runtime.log import log, progress
-from stance_jax.tables import Table
 
 UNRELATED = "unrelated"
 _PHRASES_KEPT = 5  # Of a text's ranked phrases, those that vote, or lead to a listed target.
@@ -96,13 +93,12 @@ class Ranker:
 
 class LocalFinder:
     def __init__(self, name: str | Path, encoder: str, precision: str | None = None):
-        self._model = model = open_model(name, to_classify=True, precision=precision)
+        self.model = model = open_model(name, to_classify=True, precision=precision)
         log.info(f"Model: {model.in_words}.")
-        self._identity = model.identity + (precision or "")
-        self._encoder, self.ranker = encoder, Ranker(encoder)
+        self.ranker = Ranker(encoder)
         space = model.task.labels
         has_own_labels = len(space.label_sets) == 1 and not space.is_nli
-        self._readout = model.readout(LabelRequest(() if has_own_labels else DEFAULT_LABELS))
+        self.readout = model.readout(LabelRequest(() if has_own_labels else DEFAULT_LABELS))
 
     def find(
         self,
@@ -115,34 +111,12 @@ class LocalFinder:
         phrases = given or [keyphrases.candidates(text, max_words) for text in texts]
         return self.stances(texts, self.ranker.targets(texts, phrases, guide))
 
-    def in_table(
-        self,
-        table: Table,
-        columns: Sequence[str],
-        max_words: int,
-        listing: Listing | None,
-        uses_common: bool,
-        output: Path | None,
-    ) -> contextlib.AbstractContextManager[Iterator[Finding]]:
-        """`columns` hold the texts and, if there are two, their phrases."""
-
-        def find(rows: list[list[str]]) -> list[Finding]:
-            given = [keyphrases.listed(row[1]) for row in rows] if len(columns) > 1 else None
-            return self.find([row[0] for row in rows], max_words, guide, given)
-
-        language.warn_unless_read(self._model.task.tokenizer, (r[0] for r in table.texts(*columns)))
-        texts = (row[0] for row in table.posts(*columns)) if uses_common else ()
-        guide = listing or self.ranker.common(texts, max_words)
-        shared = [table.digest()] if uses_common else []  # Other rows then decide a row's target.
-        settings = [self._identity, self._encoder, max_words, repr(listing), *shared]
-        return job.resumable(find, table.posts(*columns), output, settings, table)
-
     def stances(self, texts: Sequence[str], targets: Sequence[str | None]) -> list[Finding]:
         rows = list(zip(texts, targets, strict=True))
         ready = sorted({(text, target) for text, target in rows if text.strip() and target})
-        flags, scores = self._model.start_scoring(self._readout, ready, no_progress, False)()
-        self._model.report(flags.sum(0))
-        stances = dict(zip(ready, self._readout.decide(scores), strict=True))
+        flags, scores = self.model.start_scoring(self.readout, ready, no_progress, False)()
+        self.model.report(flags.sum(0))
+        stances = dict(zip(ready, self.readout.decide(scores), strict=True))
 
         def finding(text: str, target: str | None) -> Finding:
             if not text.strip():

@@ -1,16 +1,21 @@
 """Results by the digest of what decides them, in an SQLite file that processes may share."""
 
 import contextlib
+import hashlib
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from stance_jax.runtime.errors import StanceError
 
 _KEYS_PER_QUERY = 500
 SCHEMA = "CREATE TABLE IF NOT EXISTS rows (key BLOB PRIMARY KEY, result BLOB)"
+
+
+def key(text: str, *others: str) -> bytes:
+    whole = "".join(f"{len(other)} {other}" for other in others) + text
+    return hashlib.blake2b(whole.encode(errors="surrogatepass"), digest_size=16).digest()
 
 
 class Store:
@@ -29,20 +34,6 @@ class Store:
     def add(self, results: Iterable[tuple[bytes, bytes]]) -> None:
         with self._turn(), self._database:
             self._database.executemany("INSERT OR IGNORE INTO rows VALUES (?, ?)", sorted(results))
-
-    def results(
-        self,
-        keys: Sequence[bytes],
-        inputs: Sequence[Any],
-        compute: Callable[[list[Any]], Iterable[bytes]],
-    ) -> list[bytes]:
-        """Each input's result. Those not yet stored are computed once each, and stored."""
-        known = self.find(list(set(keys)))
-        if new := {key: one for key, one in zip(keys, inputs, strict=True) if key not in known}:
-            fresh = dict(zip(new, compute(list(new.values())), strict=True))
-            self.add(fresh.items())
-            known |= fresh
-        return [known[key] for key in keys]
 
     def _turn(self) -> contextlib.AbstractContextManager:
         return contextlib.nullcontext()

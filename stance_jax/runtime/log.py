@@ -45,8 +45,38 @@ def noting_warnings() -> Iterator[list[str]]:
         log.setLevel(level)
 
 
+Held = list[tuple[int, str]]  # Each message with its level.
+
+
+class _Holder(logging.Filter):
+    def __init__(self) -> None:
+        self.held: Held = []
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        self.held.append((record.levelno, record.getMessage()))
+        return False
+
+
+@contextlib.contextmanager
+def holding() -> Iterator[Held]:
+    """For one of many like batches: its messages are kept back, and it shows no progress."""
+    log.addFilter(holder := _Holder())
+    try:
+        yield holder.held
+    finally:
+        log.removeFilter(holder)
+
+
+def say_once(held: Held, said: set[str]) -> None:
+    for level, message in held:
+        if message not in said:
+            said.add(message)
+            log.log(level, message)
+
+
 def progress(description: str, total: int, unit: str, done: int = 0, lasting: bool = False) -> tqdm:
     """A bar with the time left. Unless `lasting`, it shows only while a slow job runs."""
+    is_held = any(isinstance(one, _Holder) for one in log.filters)
     return tqdm(
         desc=description,
         total=total,
@@ -57,7 +87,7 @@ def progress(description: str, total: int, unit: str, done: int = 0, lasting: bo
         delay=0 if lasting else 1,
         mininterval=0.2 if sys.stderr.isatty() else 10,
         smoothing=0.1,
-        disable=not log.isEnabledFor(logging.INFO),
+        disable=is_held or not log.isEnabledFor(logging.INFO),
     )
 
 

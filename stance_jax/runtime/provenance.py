@@ -17,20 +17,16 @@ from stance_jax.runtime.errors import StanceError
 FORMAT_VERSION = 1
 
 
-class Fingerprint:
-    """The same for the same rows in any order."""
+def mark(label: str, confidence: float | None, text: str) -> int:
+    """A row's part of the fingerprint. Its text counts only where there are no probabilities."""
+    detail = stored_key(text) if confidence is None else f"{confidence:.6f}"
+    row = f"{label_key(label)}\n{detail}".encode(errors="replace")
+    return int.from_bytes(hashlib.blake2b(row, digest_size=12).digest())
 
-    def __init__(self) -> None:
-        self._sum = 0
 
-    def add(self, label: str, confidence: float | None, text: str = "") -> None:
-        """The text counts only for a model that gives no probabilities."""
-        mark = stored_key(text) if confidence is None else f"{confidence:.6f}"
-        row = f"{label_key(label)}\n{mark}".encode(errors="replace")
-        self._sum += int.from_bytes(hashlib.blake2b(row, digest_size=12).digest())
-
-    def __str__(self) -> str:
-        return f"{self._sum % 2**96:024x}"
+def name_of(marks: int) -> str:
+    """The fingerprint of rows, in any order, from the sum of their marks."""
+    return f"{marks % 2**96:024x}"
 
 
 def _path(name: str) -> Path:

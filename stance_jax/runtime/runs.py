@@ -10,6 +10,7 @@ from stance_jax.runtime import checkpoint, files
 from stance_jax.runtime.errors import StanceError
 
 RUN_FILE = "run.json"
+GROUNDING_TASKS = ("target_entity", "sentiment", "vague_text")  # Those whose runs label posts.
 ADAPTERS = Path(__file__).parent.parent / "adapters"  # Of the built-in models, a folder each.
 EXPORTED = "stance_jax"  # In a folder for transformers: what that cannot hold.
 
@@ -35,6 +36,10 @@ class Run:
         base = self.manifest.get("base_model")
         name = self.name if self.is_built_in else str(self.step)
         return f"{name}, from {base}" if base else name
+
+    @property
+    def reads_context(self) -> bool:
+        return self.task_name in GROUNDING_TASKS
 
     @property
     def is_built_in(self) -> bool:

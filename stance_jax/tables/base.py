@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from stance_jax.domain.records import as_text
 from stance_jax.runtime.errors import StanceError, first_line
+from stance_jax.runtime.options import option
 
 _FORMULA = r"(?![-+]?[\d.]+$)\s*[-=+@]"
 
@@ -21,9 +22,9 @@ Added = dict[str, type]
 
 @dataclass(frozen=True)
 class ReadOptions:
-    encoding: str = "utf-8"
-    sheet: str = ""
-    quoting: bool = True
+    encoding: str = option("utf-8", "Of a text file, such as cp1252.")
+    sheet: str = option("", "Of a workbook. By default the one with the columns.")
+    quoting: bool = option(True, "Whether quotes in CSV and TSV enclose cells.")
     offered: tuple[str, ...] = ("columns", "encoding", "sheet", "quoting")  # As flags.
 
     def advice(self, flag: str, sentence: str) -> str:

@@ -23,6 +23,14 @@ def _with_parent(text: Callable[[Row], str], parent: Callable[[Row], str]) -> Ca
     return read
 
 
+def for_each(table: Table, targets: Sequence[str]) -> Table:
+    """The table with a row for each post and target, which stands in a new last column."""
+    if not targets:
+        raise StanceError("--targets is empty. Name them, with commas between.")
+    (name,) = beside(table, {DEFAULT_TARGET_COLUMN: str})
+    return derived.for_each(table, name, targets)
+
+
 @dataclass(frozen=True)
 class Columns:
     text: str = "text"
@@ -38,13 +46,6 @@ class Columns:
     @property
     def required(self) -> list[str]:
         return [self.text, *filter(None, [self.target_column, self.pair, self.parent])]
-
-    def for_each(self, table: Table, targets: Sequence[str]) -> tuple[Table, "Columns"]:
-        """The table with a row for each post and target, and how to read that."""
-        if not targets:
-            raise StanceError("--targets is empty. Name them, with commas between.")
-        (name,) = beside(table, {DEFAULT_TARGET_COLUMN: str})
-        return derived.for_each(table, name, targets), Columns(self.text, name, parent=self.parent)
 
     def or_as_fitted(
         self, table: Table, target_column: str | None, target: str | None

@@ -4,12 +4,12 @@ import contextlib
 import pkgutil
 import sys
 from pathlib import Path
+from typing import Any
 
 from stance_jax.runtime.errors import StanceError, first_line, unknown
-from stance_jax.runtime.runs import Run
+from stance_jax.runtime.runs import GROUNDING_TASKS, Run
 from stance_jax.tasks.base import Task
 
-GROUNDING_TASKS = ("target_entity", "sentiment", "vague_text")
 TASKS = {
     "stance": "stance_jax.tasks.stance:StanceTask",
     "nli_stance": "stance_jax.tasks.nli_stance:NliStanceTask",
@@ -55,6 +55,12 @@ def resolve(task: type[Task] | str) -> type[Task]:
             "stance_jax.StanceTask, which has them all."
         )
     return found
+
+
+def opener_of(run: Run) -> Any:
+    """For a run of ours that is no stance model: the module that loads, scores and exports it."""
+    is_grounded = TASKS.get(run.task_name, "").startswith("stance_jax.grounding.")
+    return pkgutil.resolve_name("stance_jax.grounding.runs") if is_grounded else None
 
 
 def of_run(run: Run, given: type[Task] | str | None = None) -> type[Task]:

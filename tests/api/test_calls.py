@@ -27,15 +27,27 @@ def test_a_command_is_a_call_with_its_keywords_as_flags(command, cli):
     assert command in dir(stance_jax)
     assert "Any" not in str(call.return_annotation).replace("dict[str, typing.Any]", "")
     listed = set(re.findall(r"^ *--(?:\[no\])?(\w+):", described, re.M))
-    assert call.parameters.keys() - listed <= {"task", "on_summary"}
+    assert call.parameters.keys() - listed <= {"task", "on_summary", "backend", "options"}
 
 
 @pytest.mark.parametrize(
     "flag", ["llm_timeout=0", "llm_retries=-1", "llm_max_tokens=0", "min_similarity=1.5"]
 )
 def test_a_value_out_of_range_is_refused_by_its_name(cli, flag):
-    refused = cli("discover", "--input=a.csv", "--output=b.csv", f"--{flag}")
+    server = ["--llm_url=http://127.0.0.1:1", "--llm_model=any"] if "llm" in flag else []
+    refused = cli("discover", "--input=a.csv", "--output=b.csv", f"--{flag}", *server)
     assert_refused(refused, flag.partition("=")[0], "must be")
+
+
+def test_options_that_are_declared_once_show_as_keywords_and_help():
+    for call in stance_jax.predict, stance_jax.Labeller:
+        assert inspect.signature(call).parameters["llm_retries"].default == 4
+    assert "codebook: For an LLM" in stance_jax.predict.__doc__
+    assert "every" in inspect.signature(stance_jax.shares).parameters
+    with pytest.raises(TypeError, match="every"):
+        stance_jax.score("a.csv", every="week")
+    with pytest.raises(StanceError, match="Did you mean 'labels'"):
+        stance_jax.predict("a.csv", "b.csv", lables="for,against")
 
 
 def test_every_public_name_is_there_and_studies_are_told_from_recipes():

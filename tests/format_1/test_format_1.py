@@ -13,9 +13,11 @@ import numpy as np
 import pytest
 
 import stance_jax
+from stance_jax import config
 from stance_jax.data import catalog
 from stance_jax.data.store import DataStore
 from stance_jax.models.encoders import bert as encoder
+from stance_jax.runtime import keys, runs
 from tests import tiny
 from tests.helpers import as_matrix, contents, logged, make_tiny
 
@@ -84,6 +86,13 @@ def test_a_run_resumes_without_the_model_it_started_from():
     assert [line["step"] for line in logged(Path("mole"))] == [line["step"] for line in before]
     losses = [line["loss"] for line in logged(Path("mole"))]
     assert losses == pytest.approx([line["loss"] for line in before], rel=1e-5)
+
+
+@pytest.mark.parametrize("run", ["mole", "fitted", "same_side_bi", "universal", "grounded"])
+def test_each_key_that_a_run_lacks_has_its_old_value_on_record(run):
+    stored = runs.locate(run).manifest["config"]
+    known = config.keys_of(stored["task"]["name"])
+    assert known.keys() - dict(keys.flatten(stored)).keys() <= keys.BEFORE_THEY_EXISTED.keys()
 
 
 def test_prepared_data_is_read_as_it_is():

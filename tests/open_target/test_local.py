@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import stance_jax
-from stance_jax.open_target import common, job, keyphrases, local, words
+from stance_jax.labelling.discover import ByPhrases
+from stance_jax.open_target import common, keyphrases, local, words
 from tests.helpers import assert_refused, read_csv, write_csv
 
 
@@ -103,7 +104,7 @@ def test_given_phrases_map_to_a_listed_target_or_to_unrelated(discover):
 def test_an_interrupted_job_goes_on_unless_its_voters_have_changed(
     discover, monkeypatch, texts, computed, said
 ):
-    monkeypatch.setattr(job, "_WINDOW", 1)
+    monkeypatch.setattr(ByPhrases, "window", 1)
     find, seen = local.LocalFinder.find, []
 
     def interrupted(self, texts, *arguments):
@@ -121,4 +122,4 @@ def test_an_interrupted_job_goes_on_unless_its_voters_have_changed(
 
 def test_a_flag_for_llms_is_not_ignored(cli, posts, tmp_path):
     result = cli("discover", input=posts, output=tmp_path / "out.csv", prompt="two_step")
-    assert_refused(result, "--prompt applies only with --llm_url")
+    assert_refused(result, "--prompt does not apply to a search with no LLM")

@@ -285,7 +285,7 @@ def test_after_a_kill_no_finished_row_is_asked_for_again(discover, llm, tmp_path
         ({"llm_model": ""}, "the name of a model"),
         ({"llm_url": "http://me:secret@127.0.0.1/v1"}, "must hold no key"),
         ({"prompt": "two-step"}, "Did you mean 'two_step'"),
-        ({"targets": "a,b"}, "only without --llm_url"),
+        ({"targets": "a,b"}, "--targets does not apply to an LLM"),
         ({"text_column": "post"}, "'id', 'text'"),
     ],
 )

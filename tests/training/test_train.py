@@ -1,3 +1,4 @@
+import copy
 import json
 import os
 import re
@@ -11,9 +12,9 @@ from ml_collections import ConfigDict
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 import stance_jax
-from stance_jax import StanceError, config
+from stance_jax import StanceError, StanceTask, config
 from stance_jax.domain import metrics
-from stance_jax.runtime import checkpoint, files
+from stance_jax.runtime import checkpoint, files, runs
 from stance_jax.training import loop, optimizer, step
 from tests.helpers import assert_refused, contents, logged, make_tiny, tiny_flags
 
@@ -255,6 +256,15 @@ def test_running_out_of_memory_gets_a_message_and_frees_the_workdir(
         flags = tiny_flags(roberta, {"train.batch_size": 4})
         assert_refused(cli("train", "--config=mole", *flags, workdir=tmp_path), "out of memory")
     assert cli("train", "--config=mole", *tiny_flags(roberta), workdir=tmp_path).status == 0
+
+
+def test_a_new_default_leaves_a_stored_run_that_lacks_the_key_alone(mole_run, monkeypatch):
+    manifest = copy.deepcopy(runs.locate(mole_run).manifest)
+    del manifest["config"]["model"]["lora_rank"]
+    monkeypatch.setitem(StanceTask.keys, "model.lora_rank", 4)
+    assert stance_jax.get_config("mole").model.lora_rank == 4
+    assert StanceTask.from_manifest(manifest).architecture.lora_rank == 0
+    assert not config.differences(manifest["config"], runs.locate(mole_run).manifest["config"])
 
 
 def test_a_config_of_the_first_release_still_trains(roberta, mole_run, tmp_path):

@@ -14,7 +14,8 @@ from stance_jax.domain.records import label_key
 from stance_jax.estimates import cells, regression, scoring, shares
 from stance_jax.estimates import rows as rows_lib
 from stance_jax.estimates.formulas import Formula
-from stance_jax.estimates.rows import ITEM, Choice, Rows
+from stance_jax.estimates.rows import ITEM, Rows
+from stance_jax.estimates.selection import Selection
 from stance_jax.runtime import provenance
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
@@ -69,7 +70,7 @@ def _agreement(table: Table, columns: Sequence[cells.Names], rows: Rows) -> dict
     is_coded = votes.max(1) >= 0
     if not is_coded.any():
         return {}
-    coders = [column.name[len(rows.choice.gold_column + "_by_") :] for column in columns]
+    coders = [column.name[len(rows.selection.gold_column + "_by_") :] for column in columns]
     votes, has_gold = votes[is_coded], rows.gold[is_coded] >= 0
     is_disputed = agreement.is_disputed(votes, len(labels))
     disputes = {"disputes": int(is_disputed.sum()), "open": int(np.sum(is_disputed & ~has_gold))}
@@ -77,7 +78,7 @@ def _agreement(table: Table, columns: Sequence[cells.Names], rows: Rows) -> dict
 
 
 def _mistakes_and_fingerprint(table: Table, rows: Rows, asked: Asked) -> tuple[list[Mistake], str]:
-    column, fingerprint = rows.choice.predicted_column, provenance.Fingerprint()
+    column, marks = rows.selection.predicted_column, 0
     scores = rows_lib.score_columns(table, column)
     names = [name for name in (asked.text_column, "target") if table.has(name.partition(".")[0])]
     wrong = []
@@ -88,7 +89,7 @@ def _mistakes_and_fingerprint(table: Table, rows: Rows, asked: Asked) -> tuple[l
         top = max(numbers, default=None)
         own = dict(zip(names, others[len(scores) :], strict=True))
         text = own.get(asked.text_column, "")
-        fingerprint.add(typed, top, text)
+        marks += provenance.mark(typed, top, text)
         if text and 0 <= (gold := rows.gold[i]) != guess:
             confidence = None if top is None or math.isnan(top) else top
             wrong.append(
@@ -97,7 +98,7 @@ def _mistakes_and_fingerprint(table: Table, rows: Rows, asked: Asked) -> tuple[l
                 )
             )
     worst = heapq.nlargest(asked.errors, wrong, key=lambda one: one.confidence or 0)
-    return worst, str(fingerprint)
+    return worst, provenance.name_of(marks)
 
 
 def _model(table: Table, column: str, fingerprint: str, record: Path | None) -> dict[str, Any]:
@@ -131,13 +132,13 @@ def _sample(items: cells.Names, rows: Rows) -> dict[str, Any]:
     return record if is_whole else {}
 
 
-def gather(table: Table, choice: Choice, asked: Asked) -> Findings:
+def gather(table: Table, selection: Selection, asked: Asked) -> Findings:
     formula = Formula(asked.formula, table) if asked.formula else None
-    prefix = f"{label_key(choice.gold_column)}_by_"  # As `agree` names them.
+    prefix = f"{label_key(selection.gold_column)}_by_"  # As `agree` names them.
     coders = [cells.Names(name) for name in table.columns if label_key(name).startswith(prefix)]
     items = cells.Names(ITEM if table.has(ITEM) else "")
     everything = rows_lib.read(
-        table, choice, [*(formula.columns if formula else ()), *coders, items]
+        table, selection, [*(formula.columns if formula else ()), *coders, items]
     )
     kept = everything.has_prediction()
     scores = scoring.score(everything)
@@ -151,6 +152,6 @@ def gather(table: Table, choice: Choice, asked: Asked) -> Findings:
         regression.of_formula(everything, kept, formula, asked.family) if formula else {},
         _agreement(table, coders, everything) if coders else {},
         mistakes,
-        _model(table, choice.predicted_column, fingerprint, asked.record),
+        _model(table, selection.predicted_column, fingerprint, asked.record),
         _sample(items, everything),
     )

@@ -52,12 +52,14 @@ def _labelling(found: Findings) -> Iterator[str]:
     elif model.get("is_llm"):
         examples = f" and {model['examples']} labelled examples" if model["examples"] else ""
         yield f"It was given the instruction that is quoted below{examples}."
-    else:
+    elif "precision" in model:
         long = "read in windows" if model["in_windows"] else "cut"
         yield (
             f"It ran in {model['precision']}, with the labels as quoted below, and texts of "
             f"over {model['max_length']} tokens were {long}."
         )
+    if model.get("found_targets"):
+        yield "Each text's target was found automatically."
     if model.get("with_parent"):
         yield "A reply was read together with the post that it answers."
     if hidden := model.get("hidden_names"):
@@ -93,7 +95,7 @@ def _sample(found: Findings) -> Iterator[str]:
         yield f"Of the classified rows, {is_gold.sum():,} have a gold label."
     if chances is None:
         is_by_group = not estimator.with_strata(rows).design.is_equal
-        within = f" of each {rows.choice.by}" if is_by_group else ""
+        within = f" of each {rows.selection.by}" if is_by_group else ""
         yield f"They are treated as a simple random sample{within} [confirm how they were drawn]."
     elif not rows.design.is_equal:
         low, high = np.nanmin(chances), np.nanmax(chances)
@@ -130,18 +132,20 @@ def _coding(found: Findings) -> Iterator[str]:
 
 
 def _estimates(found: Findings) -> Iterator[str]:
-    choice, is_corrected = found.rows.choice, np.any(found.rows.gold < 0)
+    selection, is_corrected = found.rows.selection, np.any(found.rows.gold < 0)
     if is_corrected:
         yield (
             "Estimates were corrected for the model's errors on the gold rows, by a design-based, "
             "prediction-powered estimator (Angelopoulos et al., 2023; Egami et al., 2023)."
         )
     clusters = (
-        f", and allow for clustering by {choice.cluster_column}" if choice.cluster_column else ""
+        f", and allow for clustering by {selection.cluster_column}"
+        if selection.cluster_column
+        else ""
     )
     yield f"Shares have 95% score intervals (Wilson, 1927) for the effective sample size{clusters}."
-    if choice.time_column:
-        yield f"Periods are calendar {choice.every}s in UTC."
+    if selection.time_column:
+        yield f"Periods are calendar {selection.every}s in UTC."
     if found.asked.contrast:
         yield "The interval of a difference combines those of its two shares (Newcombe, 1998)."
     warnings = [next(iter(group.values())).get("warning") for group in found.shares.values()]
@@ -152,7 +156,7 @@ def _estimates(found: Findings) -> Iterator[str]:
             "alike everywhere for each true label."
         )
     if fitted := found.regression:
-        errors = "cluster-robust" if choice.cluster_column else "heteroskedasticity-robust"
+        errors = "cluster-robust" if selection.cluster_column else "heteroskedasticity-robust"
         yield (
             f"The {fitted['family']} regression {found.asked.formula} was fitted to "
             f"{fitted['rows']:,} rows{' with the same correction' if is_corrected else ''}, with "

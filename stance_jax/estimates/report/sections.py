@@ -44,7 +44,7 @@ def _shares(page: Page, found: Findings) -> None:
     page.figure("Each label's share", lambda path: shares_plot.draw_groups(result, rows, path))
     _share_table(page, found, groups)
     if periods := [name for name in names if name not in groups]:
-        page.heading(f"By {rows.choice.every}")
+        page.heading(f"By {rows.selection.every}")
         page.figure("The shares over time", lambda path: shares_plot.draw_trend(result, rows, path))
         _share_table(page, found, periods)
     if contrast:
@@ -91,7 +91,7 @@ def _validation(page: Page, found: Findings) -> None:
     _confusion(page, "gold \u2193 predicted \u2192", scores["confusion"])
     if groups := scores.get("groups"):
         page.table(
-            [found.rows.choice.by, "macro-F1", "accuracy", "gold rows"],
+            [found.rows.selection.by, "macro-F1", "accuracy", "gold rows"],
             (
                 [
                     name or shares.BLANK_GROUP,

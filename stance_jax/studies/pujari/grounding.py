@@ -13,6 +13,7 @@ from stance_jax.grounding.features import FAMILIES
 from stance_jax.grounding.source import Source
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
+from stance_jax.runtime.runs import GROUNDING_TASKS
 from stance_jax.studies import markdown
 from stance_jax.studies.pujari import grounding_systems, vague_text
 from stance_jax.studies.pujari.grounding_baselines import (
@@ -24,7 +25,6 @@ from stance_jax.studies.pujari.grounding_baselines import (
 )
 from stance_jax.studies.pujari.grounding_systems import Answers, Task
 from stance_jax.studies.study import Outcome, Study, selection
-from stance_jax.tasks.registry import GROUNDING_TASKS
 
 Found = Mapping[tuple[str, str, int], Answers]
 _SHOWN_LOOK_UPS = list(LOOK_UPS)[:3]

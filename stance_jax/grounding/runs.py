@@ -1,17 +1,22 @@
-"""What `load` gives for a grounding run, and the same for whole tables."""
+"""What `load`, `evaluate` and `export` do with the runs of the grounding recipes."""
 
-import functools
+import dataclasses
+import shutil
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
+from stance_jax.data.context import Context
 from stance_jax.domain.records import OK, Prediction
 from stance_jax.grounding import model as model_lib
+from stance_jax.grounding.evaluation import scores
 from stance_jax.grounding.model import GroundedModel
-from stance_jax.inference import table_job
+from stance_jax.runtime import checkpoint, files
 from stance_jax.runtime.arguments import as_rows
-from stance_jax.tables import Table
+from stance_jax.runtime.log import log
+from stance_jax.runtime.runs import Run
 
-_WINDOW = 512
+__all__ = ["export", "load", "scores"]
 
 
 class GroundedPredictor:
@@ -51,38 +56,19 @@ class GroundedPredictor:
         return [next(made) if status == OK else Prediction(None, {}, status) for status in statuses]
 
 
-def labeller(
-    model: GroundedModel,
-    table: Table,
-    text_column: str,
-    entity_column: str | None,
-    author_column: str | None,
-    event_column: str | None,
-    time_column: str | None,
-) -> table_job.Labeller:
-    entity, author = (
-        ("explanation", "party") if model.task == "vague_text" else ("entity", "author")
-    )
-    time_column = time_column or ("time" if table.has("time") else None)
-    columns = (
-        text_column,
-        entity_column or entity,
-        author_column or author,
-        event_column or "event",
-        time_column,
-    )
-    readers = [None if name is None else table.text_reader(name) for name in columns]
-    return table_job.Labeller(
-        labels=model.labels,
-        flags=model_lib.FLAGS,
-        settings=model.identity,
-        columns=columns,
-        window=_WINDOW,
-        read=lambda row: tuple(read(row) if read else "" for read in readers),
-        status=model.status,
-        start=lambda rows, on_progress: functools.partial(
-            model.score, [model.as_post(*row) for row in rows], on_progress
-        ),
-        decide=model.decide,
-        report=model_lib.report_gaps,
-    )
+def load(run: Run, context: str | Path) -> GroundedPredictor:
+    return GroundedPredictor(GroundedModel(run, context))
+
+
+def export(run: Run, output: Path) -> None:
+    """A grounding run keeps its context's pages and loses its posts."""
+    manifest = {key: value for key, value in run.manifest.items() if key != "digest"}
+    context = dataclasses.replace(Context.from_dict(manifest["context"]), posts={})
+    frozen = files.absolute(run.step).parents[1] / checkpoint.FROZEN
+    with files.whole(output.resolve()) as draft:
+        with checkpoint.Writer(draft / checkpoint.BEST, keep=1) as writer:
+            weights = run.params(checkpoint.stored_shapes(run.step, "params"))
+            writer.save(manifest["step"], manifest | {"context": context.to_dict()}, params=weights)
+        if frozen.is_dir():
+            shutil.copytree(frozen, draft / checkpoint.FROZEN)
+    log.info(f"Wrote {output}, without the context's posts. Give those with --context.")

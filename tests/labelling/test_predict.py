@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import stance_jax
-from stance_jax.inference import table_job
+from stance_jax import tables
+from stance_jax.labelling import encoder
 from stance_jax.model import Model
 from stance_jax.models.forward import Placed
 from tests import tiny
@@ -16,9 +17,9 @@ KILLED_AT_THIRD_WINDOW = """
 import os, signal
 from stance_jax.cli import main
 from stance_jax.runtime import cache
-from stance_jax.inference import table_job
+from stance_jax.labelling import encoder
 
-table_job._MOST_ROWS = table_job._FEWEST_ROWS = 16
+encoder._MOST_ROWS = encoder._FEWEST_ROWS = 16
 add, calls = cache.Store.add, []
 def add_or_die(self, results):
     calls.append(1)
@@ -34,8 +35,8 @@ main.main()
 def computed(monkeypatch):
     """The rows that reach the model, in windows of 16."""
     rows, score = [], Model.start_scoring
-    monkeypatch.setattr(table_job, "_MOST_ROWS", 16)
-    monkeypatch.setattr(table_job, "_FEWEST_ROWS", 16)
+    monkeypatch.setattr(encoder, "_MOST_ROWS", 16)
+    monkeypatch.setattr(encoder, "_FEWEST_ROWS", 16)
     monkeypatch.setattr(
         Model, "start_scoring", lambda s, r, new, *a: rows.extend(new) or score(s, r, new, *a)
     )
@@ -192,7 +193,7 @@ def test_a_missing_target_is_reported_before_any_model_is_opened(cli, tmp_path, 
 def test_the_host_tokenizes_and_writes_while_the_device_has_a_window(
     nli, posts, tmp_path, cli, monkeypatch
 ):
-    events, start, write = [], Placed.start, table_job.tables.deliver
+    events, start, write = [], Placed.start, tables.deliver
 
     def started(*arguments, **options):
         pending, number = start(*arguments, **options), sum(kind == "start" for kind, _ in events)
@@ -204,9 +205,9 @@ def test_the_host_tokenizes_and_writes_while_the_device_has_a_window(
             events.extend([("write", i // 40)] * (i % 40 == 0))
             yield row
 
-    monkeypatch.setattr(table_job, "_window_rows", lambda model: 40)
+    monkeypatch.setattr(encoder.Encoder, "window", 40)
     monkeypatch.setattr(Placed, "start", started)
-    monkeypatch.setattr(table_job.tables, "deliver", lambda *a: write(*a[:-1], noted(a[-1])))
+    monkeypatch.setattr(tables, "deliver", lambda *a: write(*a[:-1], noted(a[-1])))
     cli("predict", model=nli, input=posts, output=tmp_path / "out.csv")
     assert " ".join(f"{kind}{number}" for kind, number in events) == (
         "start0 start1 wait0 write0 start2 wait1 write1 wait2 write2"

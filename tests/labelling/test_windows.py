@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import stance_jax
 from stance_jax.domain.records import BUILT_IN_MODELS
-from stance_jax.inference import language
+from stance_jax.labelling import language
 from stance_jax.labels import windows
 from stance_jax.labels.readout import Readout
 from stance_jax.models import pretrained

@@ -1,4 +1,4 @@
-"""The finished rows of a prediction job, on disk.
+"""The finished rows of a labelling job, on disk.
 
 They are kept by content, which gives both resuming and computing a repeated row once, in memory
 that does not grow with the table. A share of a job is such a file too.
@@ -6,11 +6,11 @@ that does not grow with the table. A share of a job is such a file too.
 
 import contextlib
 import glob
-import hashlib
 import re
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from stance_jax.domain.records import Share
 from stance_jax.runtime import cache
@@ -20,9 +20,10 @@ from stance_jax.runtime.log import log
 _TABLES = f"CREATE TABLE IF NOT EXISTS job (model TEXT, input TEXT); {cache.SCHEMA} WITHOUT ROWID;"
 
 
-def key(text: str, *others: str) -> bytes:
-    whole = "".join(f"{len(other)} {other}" for other in others) + text
-    return hashlib.blake2b(whole.encode(errors="surrogatepass"), digest_size=16).digest()
+class Job(NamedTuple):
+    model: str  # A digest of all that decides the results.
+    table: str  # One of the input.
+    resumes: bool  # Whether the rows of an earlier attempt are reused.
 
 
 def is_in(share: Share, row_key: bytes) -> bool:
@@ -30,14 +31,17 @@ def is_in(share: Share, row_key: bytes) -> bool:
     return int.from_bytes(row_key[-8:]) % share.of == share.number
 
 
-def _start(database: sqlite3.Connection, model: str, table: str) -> None:
+def _start(database: sqlite3.Connection, job: Job) -> None:
+    model, table, resumes = job
     # Without fsync a kill still loses nothing; only a power cut can, and that is then reported.
     database.executescript(
         "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; BEGIN EXCLUSIVE;" + _TABLES
     )
     with database:
         before = database.execute("SELECT model, input FROM job").fetchone()
-        if before and before[0] != model:
+        if not resumes:
+            database.execute("DELETE FROM rows")
+        elif before and before[0] != model:
             # Where a table's rows vote on its targets, `model` changes with the table.
             cause = "The model or labels have" if before[1] == table else "The input has"
             log.warning(f"{cause} changed since the last attempt: starting again.")
@@ -98,22 +102,19 @@ def _report_missing(shares: list[Path]) -> None:
 
 
 @contextlib.contextmanager
-def opened(output: Path | None, model: str, table: str) -> Iterator[cache.Store]:
-    """The journal beside `output`, with the rows of any shares. Success removes them all.
-
-    `model` and `table` are fingerprints of all that decides the results, and of the input.
-    """
+def opened(output: Path | None, job: Job) -> Iterator[cache.Store]:
+    """The journal beside `output`, with the rows of any shares. Success removes them all."""
     if output is None:  # Nothing could resume a data frame's job.
         with contextlib.closing(sqlite3.connect(":memory:")) as database:
-            _start(database, model, table)
+            _start(database, job)
             yield cache.Store(database)
         return
     path, shares = output.with_name(f"{output.name}.progress"), _share_files(output)
     path.parent.mkdir(parents=True, exist_ok=True)
     for share in shares:
-        _require_same_job(share, output, model, table)
+        _require_same_job(share, output, job.model, job.table)
     with _connected(path, output) as database:
-        _start(database, model, table)
+        _start(database, job)
         for share in shares:
             database.execute("ATTACH ? AS share", (str(share),))
             with database:
@@ -127,13 +128,13 @@ def opened(output: Path | None, model: str, table: str) -> Iterator[cache.Store]
 
 
 @contextlib.contextmanager
-def of_share(output: Path, model: str, table: str, share: Share) -> Iterator[cache.Store]:
+def of_share(output: Path, job: Job, share: Share) -> Iterator[cache.Store]:
     """A journal that stays, for `opened` to gather."""
     path = output.with_name(f"{output.name}.share-{share.number}-of-{share.of}")
     path.parent.mkdir(parents=True, exist_ok=True)
-    _require_same_job(path, output, model, None)
+    _require_same_job(path, output, job.model, None)
     with _connected(path, output) as database:
-        _start(database, model, table)
+        _start(database, job)
         yield cache.Store(database)
         (count,) = database.execute("SELECT count(*) FROM rows").fetchone()
     log.info(f"Rows in {path}: {count}. Once all shares have ended, run this without --share.")

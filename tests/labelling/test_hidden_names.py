@@ -3,7 +3,7 @@ import pytest
 
 import stance_jax
 from stance_jax import StanceError
-from stance_jax.inference.hidden_names import hidden
+from stance_jax.labelling.hidden_names import hidden
 from tests import tiny
 
 POST = "{first} {last} is great, and so is {last}'s plan #{first}{last}2024 @team{last}"
@@ -87,8 +87,11 @@ def test_the_report_says_whose_name_was_hidden(nli, tmp_path):
     ("flags", "words"),
     [
         ({"hide_names": "Kamala Haris"}, "no row's target"),
-        ({"hide_names": PEOPLE, "pair_column": "target"}, "does not go with --pair_column"),
-        ({"hide_names": PEOPLE, "llm_url": "http://127.0.0.1:1"}, "does not go with an LLM"),
+        ({"hide_names": PEOPLE, "pair_column": "target"}, "--pair_column goes with none of"),
+        (
+            {"hide_names": PEOPLE, "llm_url": "http://127.0.0.1:1"},
+            "--hide_names does not apply to an LLM",
+        ),
     ],
 )
 def test_names_that_cannot_be_hidden_are_refused(nli, flags, words):

@@ -90,8 +90,8 @@ def test_fit_learns_from_an_llm_whose_labels_never_count_as_gold(predict, llm, c
     ("flags", "words"),
     [
         ({}, "no column 'target'"),
-        ({"target": "a", "precision": "int8"}, "does not go with an LLM"),
-        ({"target": "a", "targets": "b,c"}, "does not go with --targets"),
+        ({"target": "a", "precision": "int8"}, "--precision does not apply to an LLM"),
+        ({"target": "a", "targets": "b,c"}, "--targets does not go with"),
         ({"target": "a", "codebook": "absent.txt"}, "absent.txt"),
         ({"target": "a", "labels": "one"}, "two or more labels"),
     ],

@@ -1,0 +1,1 @@
+"""The one job that labels a table, and the backends that it can run."""
