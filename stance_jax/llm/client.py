@@ -90,10 +90,10 @@ class Client:
 
     def __init__(self, server: Server):
         self._server, self.usage = server, Usage()
-        self._key = os.environ.get(server.key_variable, "").strip()
+        self._key = os.environ.get(server.key_source, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise StanceError(
-                f"{server.key_variable} holds characters that no key has. Set it again."
+                f"{server.key_source} holds characters that no key has. Set it again."
             )
         self._connection = Connection(server, self._key)
         folder = files.on_disk(server.cache) if server.cache else environment.cache_dir()
@@ -208,7 +208,11 @@ class Client:
         if code in (400, 403) and _SAYS_FILTERED.search(whole):
             return Reply(said, _FILTERED)
         if code in (401, 403):
-            self._stop(f"refused the key ({detail}). Set {server.key_variable} to a good one.")
+            if server.key_source:
+                self._stop(f"refused the key ({detail}). Set {server.key_source} to a good one.")
+            self._stop(
+                f"wants a key ({detail}). Name its variable with {server.flag_start}key_variable."
+            )
         if code == 402 or "insufficient_quota" in whole:
             self._stop(f"says that the account has no quota left ({detail}). Top it up.")
         if code in (404, 405) or 300 <= code < 400 or _SAYS_NO_MODEL.search(whole):

@@ -62,6 +62,8 @@ class Connection:
             max_retries=server.retries,
             http_client=http,
         )
+        if not server.is_openai:  # The library reads both from the environment.
+            self._api.organization = self._api.project = None
         self._server, self._is_abandoned = server, False
         # Ollama reads only `max_tokens`, which reasoning models refuse, as they do a temperature.
         self._options: dict[str, Any] = {"temperature": 0, "max_tokens": server.max_tokens}

@@ -19,7 +19,7 @@ class Server:
     timeout: int = 120  # Seconds, for the whole of each try.
     retries: int = 4
     max_tokens: int = 256
-    key_variable: str = "OPENAI_API_KEY"
+    key_variable: str = ""  # By default OpenAI's for OpenAI, and none for any other server.
     cache: str = ""  # A folder; by default the user's cache.
     flag_start: str = "--llm_"  # Of these settings' flags, for advice that the user can follow.
 
@@ -36,11 +36,22 @@ class Server:
             )
         if parts.username or parts.password or parts.query:
             raise StanceError(
-                f"The LLM's address must hold no key or query. Put the key in {self.key_variable}."
+                "The LLM's address must hold no key or query. Put the key in a variable, and name "
+                f"that with {self.flag_start}key_variable."
             )
         arguments.require_at_least(1, llm_concurrency=self.concurrency, llm_timeout=self.timeout)
         arguments.require_at_least(1, llm_max_tokens=self.max_tokens)
         arguments.require_at_least(0, llm_retries=self.retries)
+
+    @property
+    def is_openai(self) -> bool:
+        parts = urllib.parse.urlsplit(self.url.strip())
+        return (parts.scheme, parts.hostname) == ("https", "api.openai.com")
+
+    @property
+    def key_source(self) -> str:
+        """The variable that holds this server's key, if it gets one."""
+        return self.key_variable or ("OPENAI_API_KEY" if self.is_openai else "")
 
     @property
     def base_url(self) -> str:
@@ -59,7 +70,9 @@ class ServerOptions:
     llm_timeout: int = option(Server.timeout, "Seconds for each try of a request, start to end.")
     llm_retries: int = option(Server.retries, "Further tries after a passing fault.")
     llm_max_tokens: int = option(Server.max_tokens, "Of a reply, thoughts included.")
-    llm_key_variable: str = option(Server.key_variable, "The variable that holds the key.")
+    llm_key_variable: str = option(
+        "", "The variable that holds the key. Without it, only OpenAI gets one: OPENAI_API_KEY."
+    )
     llm_cache: str = option("", "The folder that keeps replies. By default ~/.cache/stance_jax.")
 
     def server(self) -> Server:

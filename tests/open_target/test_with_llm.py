@@ -12,6 +12,7 @@ from pathlib import Path
 import anyio
 import pytest
 
+from stance_jax.llm.server import Server
 from tests.helpers import assert_refused, contents, free_port, read_csv, write_csv
 from tests.mock_llm import MockServer, asked, completion, failure
 
@@ -133,15 +134,35 @@ def test_a_lasting_fault_stops_at_once_keeps_finished_rows_and_hides_the_key(
 ):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-very-secret\n")
     llm.answer = lambda request: GOOD if "one" in asked(request) else answer
-    result = discover(llm_concurrency=1)
+    result = discover(llm_concurrency=1, llm_key_variable="OPENAI_API_KEY")
     assert_refused(result, words)
     assert len(llm.requests) == 2
     assert llm.requests[0]["headers"]["Authorization"] == "Bearer sk-very-secret"
 
     llm.answer = lambda request: f"{GOOD}\nsk-very-secret"
-    again = discover()
+    again = discover(llm_key_variable="OPENAI_API_KEY")
     assert len(llm.requests) == 4
     assert "very-secret" not in result.err + again.err + str(contents(tmp_path))
+
+
+def test_another_server_gets_nothing_of_an_openai_account(discover, llm, monkeypatch):
+    for variable in "OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID":
+        monkeypatch.setenv(variable, "very-secret")
+    llm.answer = lambda request: failure(401, "Who is that?")
+    assert_refused(discover(["one"]), "wants a key", "--llm_key_variable")
+    assert "very-secret" not in str(llm.requests[0]["headers"])
+
+
+@pytest.mark.parametrize(
+    ("url", "source"),
+    [
+        ("https://api.openai.com/v1", "OPENAI_API_KEY"),
+        ("http://api.openai.com/v1", ""),
+        ("https://api.openai.com.example/v1", ""),
+    ],
+)
+def test_only_openai_over_https_gets_its_key_unasked(url, source):
+    assert Server(url, "any").key_source == source
 
 
 def test_a_server_that_fails_every_row_stops_the_run(discover, llm):
