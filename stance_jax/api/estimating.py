@@ -86,7 +86,7 @@ def report(
     borrow_errors: bool = False,
     formula: str = "",
     family: str = "linear",
-    errors: int = 10,
+    errors: int = 0,
     record: str | Path = "",
     **options: Any,
 ) -> Path:

@@ -3,6 +3,6 @@
 PURPOSES = {
     "output": "The .html file to write.",
     "title": "Of the page.",
-    "errors": "How many of the model's most confident errors to quote. With 0, no post is shown.",
+    "errors": "How many of the model's most confident errors to quote, with their posts.",
     "record": "The file that `predict --record` wrote, if it ran on another computer.",
 }

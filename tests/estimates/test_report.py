@@ -32,7 +32,13 @@ def test_it_has_the_commands_figures_and_posts_stay_text(tmp_path):
     table["region"] = table["region"].replace({"south": HARM})
     flags = {"by": "region", "cluster_column": "writer"}
     path = stance_jax.report(
-        table, tmp_path / "a.html", title=HARM, time_column="day", formula="favor ~ age", **flags
+        table,
+        tmp_path / "a.html",
+        title=HARM,
+        time_column="day",
+        formula="favor ~ age",
+        errors=10,
+        **flags,
     )
     page = Parsed(path)
     assert "script" not in page.tags
@@ -48,7 +54,7 @@ def test_it_has_the_commands_figures_and_posts_stay_text(tmp_path):
     assert wrong["text"][wrong.filter(like="p_").max(axis=1).idxmax()] in page.text
     for words in "clustering by writer", "[name the model]", "[confirm how they were drawn]":
         assert words in page.text
-    assert "on trams" not in Parsed(stance_jax.report(table, path, errors=0)).text
+    assert "on trams" not in Parsed(stance_jax.report(table, path)).text
 
 
 @pytest.mark.parametrize("is_elsewhere", [False, True])
