@@ -45,13 +45,14 @@ class Original:
 
     def in_precision(self, asked: str) -> Conversion:
         is_cpu = jax.default_backend() == "cpu"
-        if asked == "auto" and is_cpu:
-            for precision in processor.faster_than_float32():
+        if asked == "auto":
+            native = {sharding.compute_dtype(asked)} - {"float32"}
+            for precision in processor.faster_than_float32() if is_cpu else native:
                 placed, drift = self._converted(precision)
                 if drift <= MOST_DRIFT:
                     return Conversion(precision, placed, dict(self.weights))
                 log.info(f"{precision} would be faster, but changes this model's results.")
-        precision = sharding.compute_dtype(asked)
+        precision = "float32" if asked == "auto" else asked
         if is_cpu and precision not in ("float32", *processor.faster_than_float32()):
             log.info(f"On this processor {precision} saves little or no time.")
         placed, drift = self._converted(precision)

@@ -1,6 +1,7 @@
 import dataclasses
 import re
 import shutil
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -124,6 +125,16 @@ def test_auto_takes_the_fastest_that_keeps_the_results(deberta, monkeypatch, cap
     assert "int8 would be faster, but changes" in capsys.readouterr().err
     assert stance_jax.load(deberta, precision="int8").precision == "int8"
     assert "enough to change labels" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("most_drift", "chosen"), [(0.05, "bfloat16"), (1e-6, "float32")])
+def test_on_an_accelerator_auto_falls_back_too(deberta, tmp_path, monkeypatch, most_drift, chosen):
+    model = stance_jax.load(deberta)
+    monkeypatch.setattr(precision, "jax", SimpleNamespace(default_backend=lambda: "gpu"))
+    monkeypatch.setattr(precision.sharding, "compute_dtype", lambda asked: "bfloat16")
+    monkeypatch.setattr(precision, "MOST_DRIFT", most_drift)
+    model.use_precision("auto", tmp_path, "first")
+    assert model.precision == chosen
 
 
 def test_an_adapter_is_merged_before_it_is_rounded(deberta, tmp_path):
