@@ -24,6 +24,15 @@ from stance_jax.tables import ReadOptions, Row, Table, derived, spelling
 Given = dict[str, dict[int, str]]  # Each coder's label of each row that they have labelled.
 
 
+def _disputes_beside(named: Sequence[Path]) -> Iterator[Path]:
+    """In a folder that is not the sheets' own, only a file with our name for it counts."""
+    for given in filter(Path.exists, named):
+        folder = given if given.is_dir() else given.parent
+        is_ours = given.is_dir() or (folder / coder_sheets.RECORD_FILE).exists()
+        _, found = returned_sheets.files_in(folder)
+        yield from (p for p in found if is_ours or p.name.startswith(coder_sheets.DISPUTES))
+
+
 @dataclass(frozen=True)
 class Returned:
     """Where the coders' labels are."""
@@ -37,20 +46,22 @@ class Returned:
     @classmethod
     def of(cls, named: Sequence[Path], columns: Sequence[str], output: Path | None) -> "Returned":
         stem = output and output.with_name(f"{tables.stem(output)}_{coder_sheets.DISPUTES}")
+        beside = stem.parent.iterdir() if stem and stem.parent.is_dir() else ()
+        disputes = [
+            p for p in beside if stem and p.name.startswith(stem.name) and tables.is_table(p)
+        ]
         sheets, record = list(named), {}
         if len(named) == 1 and named[0].is_dir():
             (folder,) = named
-            sheets, disputes = returned_sheets.files_in(folder)
+            sheets, _ = returned_sheets.files_in(folder)
             sheets = [one for one in sheets if not output or one.resolve() != output.resolve()]
             stem, kept = folder / coder_sheets.DISPUTES, folder / coder_sheets.RECORD_FILE
             record = provenance.read(kept) if kept.exists() else {}
             if not sheets:
                 raise StanceError(f"{folder} has no sheet. Put the coders' filled ones there.")
-        else:
-            beside = stem.parent.iterdir() if stem and stem.parent.is_dir() else ()
-            disputes = sorted(
-                p for p in beside if stem and p.name.startswith(stem.name) and tables.is_table(p)
-            )
+        disputes = sorted({path.resolve() for path in (*disputes, *_disputes_beside(named))})
+        if output and output.resolve() in (*disputes, *(sheet.resolve() for sheet in sheets)):
+            raise StanceError(f"The output {output} is one of the sheets. Name another file.")
         suffixes = (f"_{n}.xlsx" if n > 1 else ".xlsx" for n in itertools.count(len(disputes) + 1))
         free = stem and next(p for s in suffixes if not (p := Path(f"{stem}{s}")).exists())
         return cls(sheets, columns, disputes, free, record)

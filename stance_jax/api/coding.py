@@ -108,8 +108,6 @@ def agree(
     if not (columns := split_names(coder_columns)) and not named:
         raise StanceError("Name the coders' --sheets, or their --coder_columns in the table.")
     path = files.on_disk(output) if output else None
-    if path and any(path.resolve() == one.resolve() for one in named):
-        raise StanceError(f"The output {path} is one of the sheets. Name another file.")
     returned = agree_job.Returned.of(named, columns, path)
     text_column = text_column or returned.record.get("shown", {}).get("text", "text")
     table = Table(input, columns or [text_column], pick(ReadOptions, options))

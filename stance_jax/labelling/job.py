@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import json
+import os
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -161,6 +162,10 @@ def label(backend: Backend, table: Table, output: Path | None, options: JobOptio
     """The whole of a command. All that a user can get wrong is refused before a model loads."""
     share, record = arguments.share(options.share), options.record_path(table.path, output)
     tables.check_output(output, table, ["prediction", "status"])
+    written = {os.path.realpath(path) for path in (output, record) if path}
+    for name, value in vars(backend.options).items():
+        if value and isinstance(value, str | Path) and os.path.realpath(value) in written:
+            raise StanceError(f"{value} is read as --{name}. Write to another file.")
     if share and not output:
         raise StanceError("A share needs an output, beside which it is kept.")
     labelled, tally = run(backend, table, output, share)

@@ -59,8 +59,8 @@ class _Holder(logging.Filter):
 
 @contextlib.contextmanager
 def holding() -> Iterator[Held]:
-    """For one of many like batches: its messages are kept back, and it shows no progress."""
-    log.addFilter(holder := _Holder())
+    """The block's messages are kept back, and it shows no progress."""
+    log.filters.insert(0, holder := _Holder())  # First, so that no other filter notes them.
     try:
         yield holder.held
     finally:

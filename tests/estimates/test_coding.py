@@ -155,6 +155,42 @@ def test_a_second_draw_overwrites_no_sheet(drawn):
         stance_jax.sample("drawn.csv", "other.csv", size=50)
 
 
+@pytest.mark.parametrize("output", ["ana.xlsx", "disputes.xlsx"])
+@pytest.mark.parametrize("sheets", ["drawn_sheets", "drawn_sheets/ben.xlsx"])
+def test_agree_writes_over_no_sheet(drawn, tmp_path, sheets, output):
+    agree()
+    before = contents(tmp_path)
+    with pytest.raises(StanceError, match="sheet"):
+        stance_jax.agree("drawn.csv", f"drawn_sheets/{output}", sheets=sheets)
+    assert contents(tmp_path) == before
+
+
+def test_gold_labels_may_be_written_again_among_the_sheets(drawn):
+    first, again = (
+        stance_jax.agree("drawn.csv", "drawn_sheets/gold.csv", sheets="drawn_sheets") for _ in "12"
+    )
+    assert first == again
+
+
+def test_no_command_writes_over_a_sample_or_a_moved_sheet(drawn, nli, tmp_path):
+    drawn[0].to_csv("returned.csv", index=False)
+    before = contents(tmp_path)
+    with pytest.raises(StanceError, match="holds a sample, which"):
+        stance_jax.sample("posts.csv", "drawn.csv", size=50, sheets="new_sheets", target="trams")
+    for output, words in ("drawn.csv", "holds a sample"), ("returned.csv", "is a sheet"):
+        with pytest.raises(StanceError, match=words):
+            stance_jax.predict("posts.csv", output, model=nli, target="trams")
+    assert contents(tmp_path) == before
+
+
+def test_sheets_named_as_files_are_settled_by_the_disputes_beside_them(drawn):
+    agree()
+    disputes = pd.read_excel("drawn_sheets/disputes.xlsx")
+    disputes.assign(label=disputes["label_by_ana"]).to_excel("drawn_sheets/disputes.xlsx")
+    found = agree(sheets="drawn_sheets/ana.xlsx,drawn_sheets/ben.xlsx")
+    assert (found["disputes"], found["open_disputes"]) == (3, 0)
+
+
 def test_alpha_is_that_of_the_krippendorff_package():
     generator = np.random.default_rng(0)
     votes = np.where(

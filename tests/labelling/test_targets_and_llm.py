@@ -72,6 +72,12 @@ def test_an_llm_gets_the_codebook_and_examples_and_is_asked_once_a_post(predict,
     assert len(llm.requests) == 4
 
 
+def test_the_output_is_not_the_table_of_examples(predict, tmp_path):
+    shown = write_csv(tmp_path / "out.csv", [{"text": "Oh, lovely.", "label": "against"}])
+    assert_refused(predict([{"text": "a"}], target="trams", examples=shown), "read as --examples")
+    assert read_csv(shown) == [{"text": "Oh, lovely.", "label": "against"}]
+
+
 def test_fit_learns_from_an_llm_whose_labels_never_count_as_gold(predict, llm, cli, nli, tmp_path):
     llm.answer = lambda request: "Favour" if len(asked(request)) % 2 else "against."
     predict([{"text": row["text"]} for row in tiny.sample_rows()[:40]], target="trams")
