@@ -36,7 +36,7 @@ def sample(
     target_column: str = "",
     target: str = "",
     show: Names = "",
-    predicted_column: str = "prediction",
+    predicted_column: str = "",
     **options: Any,
 ) -> Frame | Path | dict[str, Any]:
     """Draws rows for people to label. For a file with no `output`, it only says how many."""
@@ -54,6 +54,7 @@ def sample(
     names, others = coder_sheets.coder_names(coders), split_names(show)
     needed = [text_column, *filter(None, [by, target_column]), *others]
     table = Table(input, needed, pick(ReadOptions, options))
+    predicted_column = predicted_column or tables.sole(table, "prediction", "predicted_column")
     wanted = sample_job.Wanted(
         size or 0, margin or _USUAL_MARGIN, by, unsure, text_column, predicted_column
     )
@@ -95,7 +96,7 @@ def agree(
     labels: Names = "",
     label_column: str = "",
     text_column: str = "",
-    predicted_column: str = "prediction",
+    predicted_column: str = "",
     **options: Any,
 ) -> dict[str, Any]:
     """The coders' agreement. A data frame comes back under "table", with its gold labels."""
@@ -113,6 +114,7 @@ def agree(
     table = Table(input, columns or [text_column], pick(ReadOptions, options))
     if path:
         tables.check_output(path, table, [])
+    predicted_column = predicted_column or tables.sole(table, "prediction", "predicted_column")
     job = agree_job.Job(table, returned, text_column, split_names(labels))
     job.read(label_column, ReadOptions(pick(ReadOptions, options).encoding, offered=("encoding",)))
     return job.finish(predicted_column, path)

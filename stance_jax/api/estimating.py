@@ -11,14 +11,16 @@ from stance_jax.runtime.arguments import Names
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, noting_warnings
 from stance_jax.runtime.options import pick, taking
-from stance_jax.tables import Frame, ReadOptions, Table
+from stance_jax.tables import Frame, ReadOptions, Table, sole
 
 
 def _opened(given: Any, options: Mapping[str, Any]) -> tuple[Table, Selection]:
     selection, reading = pick(Selection, options), pick(ReadOptions, options)
-    return Table(
-        given, selection.columns, reading, is_checked=False
-    ), selection  # One pass will do.
+    table = Table(given, selection.columns, reading, is_checked=False)  # One pass is enough.
+    for flag in "gold_column", "predicted_column":
+        if options.get(flag) is None:
+            sole(table, getattr(selection, flag), flag)
+    return table, selection
 
 
 @taking(Selection, ReadOptions, without=OF_PERIODS)

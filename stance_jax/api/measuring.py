@@ -18,8 +18,8 @@ def compare(
     input: Frame | str | Path | list[Frame | str | Path],
     other: Frame | str | Path | list[Frame | str | Path],
     *,
-    gold_column: str = "label",
-    predicted_column: str = "prediction",
+    gold_column: str = "",
+    predicted_column: str = "",
     by: str = "",
     **options: Any,
 ) -> dict[str, Any]:
@@ -29,14 +29,19 @@ def compare(
     """
     from stance_jax.estimates import comparing
 
-    columns = [gold_column, predicted_column, *filter(None, [by])]
+    columns = [gold_column or "label", predicted_column or "prediction", *filter(None, [by])]
     first, second = (side if isinstance(side, list) else [side] for side in (input, other))
     if not 0 < len(first) == len(second):
         raise StanceError(
             f"--input has {len(first)} tables and --other {len(second)}. Give each one for a seed."
         )
-    tables = [Table(one, columns, pick(ReadOptions, options)) for one in first + second]
-    return comparing.paired_test(comparing.paired_counts(tables, columns))
+    opened = [Table(one, columns, pick(ReadOptions, options)) for one in first + second]
+    for table in opened:
+        if not gold_column:
+            tables.sole(table, "label", "gold_column")
+        if not predicted_column:
+            tables.sole(table, "prediction", "predicted_column")
+    return comparing.paired_test(comparing.paired_counts(opened, columns))
 
 
 @taking(ReadOptions)
@@ -46,7 +51,7 @@ def entities(
     *,
     entity_column: str = "entity",
     party_column: str = "party",
-    label_column: str = "prediction",
+    label_column: str = "",
     event: str = "",
     event_column: str = "event",
     parties: Names = "",
@@ -58,8 +63,15 @@ def entities(
     from stance_jax.estimates import entity_view
 
     arguments.require_at_least(1, min_rows=min_rows)
-    columns = [entity_column, party_column, label_column, *([event_column] if event else [])]
+    columns = [
+        entity_column,
+        party_column,
+        label_column or "prediction",
+        *([event_column] if event else []),
+    ]
     table = Table(input, columns, pick(ReadOptions, options))
+    if not label_column:
+        tables.sole(table, "prediction", "label_column")
     path, picture = files.on_disk(output) if output else None, arguments.plot(plot)
     tables.check_output(path, table, [])
     rows = list(table.texts(*columns))

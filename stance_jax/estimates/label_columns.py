@@ -8,16 +8,13 @@ from stance_jax.estimates.cells import Coded, Names
 from stance_jax.labels import meanings
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log
-from stance_jax.tables import SPARE_PREFIX, Table, spelling
+from stance_jax.tables import Table, spelling
 
 
 def check_choice(table: Table, gold: str, predicted: str) -> None:
     if label_key(gold) == label_key(predicted):
         raise StanceError(f"The gold and the predicted column are both {gold!r}. Name two.")
     spelling.require_people(table, gold)
-    for flag, name in ("gold_column", gold), ("predicted_column", predicted):
-        if table.has(newer := SPARE_PREFIX + name):
-            log.warning(f"{name!r} is used, and not the newer {newer!r}. Choose with --{flag}.")
 
 
 def _joined(

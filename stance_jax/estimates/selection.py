@@ -13,8 +13,10 @@ OF_PERIODS = ("time_column", "every", "date_order")
 
 @dataclass(frozen=True)
 class Selection:
-    gold_column: str = option("label", "People's labels; empty where unlabelled.")
-    predicted_column: str = option("prediction", "The model's labels.")
+    gold_column: str = option(
+        "label", "People's labels; empty where unlabelled. By default `label`."
+    )
+    predicted_column: str = option("prediction", "The model's labels. By default `prediction`.")
     by: str = option("", "A column whose groups each get their own figures.")
     probability_column: str = option(
         "",

@@ -9,6 +9,7 @@ from stance_jax.tables.output import (
     report_statuses,
     require_other,
     require_writable,
+    sole,
     write,
     write_rows,
 )
@@ -17,5 +18,5 @@ from stance_jax.tables.table import Table
 __all__ = [
     "NO_FLAGS", "SPARE_PREFIX", "Added", "Frame", "Inert", "ReadOptions", "Row", "Table", "among",
     "cell_text", "check_output", "deliver", "inert", "is_table", "report_statuses", "require_other",
-    "require_writable", "stem", "write", "write_rows",
+    "require_writable", "sole", "stem", "write", "write_rows",
 ]  # fmt: skip

@@ -111,6 +111,15 @@ def beside(table: Table, added: Added) -> Added:
     return {(prefix if name in moved else "") + name: kind for name, kind in added.items()}
 
 
+def sole(table: Table, usual: str, flag: str) -> str:
+    """The usual name, for a column that no flag names. Refused where there is a newer one too."""
+    if table.has(usual) and table.has(newer := SPARE_PREFIX + usual):
+        raise StanceError(
+            f"{table.path} has {usual!r} and the newer {newer!r}. Name one with --{flag}."
+        )
+    return usual
+
+
 def write(
     path: Path, source: Source, added: Added, rows: Iterable[tuple[Row, Sequence[Any]]]
 ) -> None:

@@ -150,7 +150,7 @@ def test_a_spoilt_sheet_gives_no_number(drawn, cli, tmp_path, change, words):
 
 def test_a_second_draw_overwrites_no_sheet(drawn):
     with pytest.raises(StanceError, match="exists already"):
-        stance_jax.sample("posts.csv", "drawn.csv", size=50)
+        stance_jax.sample("posts.csv", "other.csv", size=50, sheets="drawn_sheets")
     with pytest.raises(StanceError, match="holds a sample already"):
         stance_jax.sample("drawn.csv", "other.csv", size=50)
 

@@ -5,7 +5,9 @@ import json
 import numpy as np
 import pytest
 
+import stance_jax
 from stance_jax.estimates import design, proportions
+from tests.estimates.population import labelled
 from tests.helpers import assert_refused, write_csv
 
 # Rows: the true label. Columns: what the classifier says.
@@ -119,3 +121,23 @@ def test_score_reads_numbers_as_names(tmp_path, cli):
 )
 def test_unusable_tables_are_refused(tmp_path, cli, command, counted, word):
     assert_refused(cli(command, input=write_csv(tmp_path / "a.csv", rows(*counted))), word)
+
+
+@pytest.mark.parametrize(
+    ("column", "flag"), [("prediction", "predicted_column"), ("label", "gold_column")]
+)
+def test_of_an_older_and_a_newer_column_one_must_be_named(column, flag, tmp_path):
+    table = labelled()
+    table[f"stance_{column}"] = table["truth" if column == "prediction" else "prediction"]
+    calls = [
+        stance_jax.score,
+        stance_jax.shares,
+        lambda table: stance_jax.regress(table, "favor ~ age"),
+        lambda table: stance_jax.report(table, tmp_path / "a.html"),
+        lambda table: stance_jax.compare(table, table),
+    ]
+    for call in calls:
+        with pytest.raises(stance_jax.StanceError, match=f"Name one with --{flag}"):
+            call(table)
+    older, newer = (stance_jax.score(table, **{flag: n}) for n in (column, f"stance_{column}"))
+    assert older["macro_f1"] < newer["macro_f1"] == 100
