@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from stance_jax.domain.records import OK
+from stance_jax.domain.records import OK, label_key
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import holding, log
@@ -50,13 +50,13 @@ def _require_no_ones_work(path: Path, table: Table) -> None:
     """People's sheets, and the table that they belong to, cannot be made again."""
     try:
         with holding():
-            has = Table(path, [], NO_FLAGS, is_checked=False).has
+            header = {*map(label_key, Table(path, [], NO_FLAGS, is_checked=False).columns)}
     except StanceError:
-        has = frozenset().__contains__
+        header = set()
     lost = [
         columns
         for columns in (_SAMPLE_COLUMNS, *_SHEET_COLUMNS)
-        if all(map(has, columns)) and not all(map(table.has, columns))
+        if header >= {*columns} and not all(map(table.has, columns))
     ]
     is_among_sheets = any(path.with_name(name).exists() for name in _BESIDE_SHEETS)
     if _SAMPLE_COLUMNS in lost:
@@ -64,7 +64,7 @@ def _require_no_ones_work(path: Path, table: Table) -> None:
             f"The output {path} holds a sample, which coders' sheets belong to. Name another file, "
             "or delete that one."
         )
-    if lost or (is_among_sheets and not all(map(has, _SAMPLE_COLUMNS))):
+    if lost or (is_among_sheets and header.isdisjoint(_SAMPLE_COLUMNS)):
         raise StanceError(f"The output {path} is a sheet for people's labels. Name another file.")
 
 
