@@ -35,8 +35,10 @@ def replaced(text: str, name: str, other: str) -> str:
     first, last = other.split()
 
     def replacement(found: re.Match[str]) -> str:
-        whole = other if " " in found[0] else first + last
-        parts = {"first": first, "last": last, "whole": whole}
+        typed = found[0].split()
+        if found.lastgroup == "whole" and len(typed) > 1:
+            return f"{_in_case_of(typed[0], first)} {_in_case_of(typed[-1], last)}"
+        parts = {"first": first, "last": last, "whole": first + last}
         return _in_case_of(found[0], parts[str(found.lastgroup)])
 
     parts = enumerate(_TAG.split(text))

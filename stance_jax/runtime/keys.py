@@ -63,23 +63,30 @@ SHARED: Keys = {
     "train.fsdp": Key(False),
     "train.tensor_parallel": Key(1, 1),
 }
-# The keys that came after a release, each with the value that its runs behaved as. A default may so
-# change without changing a stored run.
+# The keys that a stored config may lack, each with the value that such a run behaved as. A default
+# may so change without changing a stored run.
 BEFORE_THEY_EXISTED = {
     "context.stance_model": "",
     "data.dev_limit": 0,
     "data.label_map": "",
     "data.source_groups": "",
     "model.dropout": True,
+    "model.fallback_encoder": "",
     "model.lora_layers": 0,
     "model.lora_rank": 0,
+    "task.group_vectors": False,
+    "task.label_prior": False,
     "task.teacher": "",
     "task.teacher_weight": 0.5,
     "task.tune_prior": False,
     "task.twin_weight": 0.0,
+    "train.accumulate": 1,
     "train.freeze": "",
+    "train.fsdp": False,
     "train.layer_decay": 1.0,
     "train.optimizer": "adamw",
+    "train.remat": False,
+    "train.tensor_parallel": 1,
 }
 _OPERATIONAL = ("tf_data", "log_every", "checkpoint_every", "remat", "fsdp", "tensor_parallel")
 

@@ -97,7 +97,7 @@ def test_a_rows_own_label_never_reaches_its_prediction(nli, fine_tune):
 
 def test_a_fine_tuned_run_is_kept_and_exports(fit, easy, cli, tmp_path, monkeypatch):
     # A head that learns nothing, so that fine-tuning has to win.
-    monkeypatch.setattr(probe, "fit_head", lambda features, classes, texts, prior, seed: prior)
+    monkeypatch.setattr(probe, "fit_head", lambda features, classes, prior: prior)
     monkeypatch.setattr(candidates, "_WHOLE", {"train.epochs": 30, "train.learning_rate": 2e-3})
     fit(easy, fine_tune="always", folds=2, max_length=24)
     assert summary(tmp_path / "run")["best"] == "fine_tuned"
