@@ -52,7 +52,7 @@ folds() {
 
 for part in "$@"; do
   case $part in
-    universal) score universal --model=universal ;;
+    universal) score universal --model=universal --datasets="$others,$held_out,vast/sound" ;;
     mole) mole ;;
     folds) folds ;;
     *) usage ;;

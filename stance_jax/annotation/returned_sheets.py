@@ -14,7 +14,7 @@ from stance_jax.runtime.errors import StanceError
 from stance_jax.tables import Inert, ReadOptions, Row, Table, cell_text, spelling
 
 CODER_PREFIX = "label_by_"
-_LABEL_COLUMNS = (LABEL, "labels", "stance", "sentiment", "selection", "cats")
+_LABEL_COLUMNS = (LABEL, "labels", "stance", "sentiment", "choice", "cats")
 _CHARACTERS_COMPARED, _ALIKE = 300, 0.6
 _SPREADSHEET_ERROR = re.compile(r"#\w+[?!]|Err:\d+")
 

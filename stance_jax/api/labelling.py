@@ -122,6 +122,7 @@ def discover(
     path, summary_path = (files.on_disk(name) if name else None for name in (output, summary))
     if summary_path:
         tables.check_output(summary_path, table, [])
+        tables.require_no_ones_work(summary_path)
         if path and summary_path.resolve() == path.resolve():
             raise StanceError("--summary and --output are one file. Name two.")
     labelled = job.label(finder, table, path, pick(JobOptions, options))

@@ -74,6 +74,8 @@ def entities(
         tables.sole(table, "prediction", "label_column")
     path, picture = files.on_disk(output) if output else None, arguments.plot(plot)
     tables.check_output(path, table, [])
+    if path:
+        tables.require_no_ones_work(path)
     rows = list(table.texts(*columns))
     if event:
         events = sorted({row[-1] for row in rows})

@@ -132,6 +132,7 @@ def evaluate(
         raise StanceError(f"--output must name a .json file, not {scores_path}.")
     if predictions:
         tables.require_writable(rows_path)
+        tables.require_no_ones_work(rows_path)
     run = _located(model, precision, task)
     store = _store(run, data_dir, manual_dir, label_map)
 

@@ -27,7 +27,8 @@ def _mentions(name: str, in_tag: bool) -> re.Pattern[str]:
 
 
 def _in_case_of(typed: str, name: str) -> str:
-    return name.lower() if typed.islower() else name.upper() if typed.isupper() else name
+    is_shouted = typed.isupper() and sum(map(str.isalpha, typed)) > 1  # An initial is not.
+    return name.lower() if typed.islower() else name.upper() if is_shouted else name
 
 
 def replaced(text: str, name: str, other: str) -> str:

@@ -49,10 +49,12 @@ def looks_chosen(rows: Rows) -> bool:
     counts = np.stack(
         [np.bincount(rows.predicted, side) for side in (rows.gold >= 0, rows.gold < 0)]
     )
-    counts = counts[:, scipy.stats.contingency.expected_freq(counts).min(0) >= 5]
-    if counts.shape[1] < 2:
+    expected = scipy.stats.contingency.expected_freq(counts)
+    counts, expected = (x[:, expected.min(0) >= 5] for x in (counts, expected))
+    if (labels := counts.shape[1]) < 2:
         return False
-    return bool(scipy.stats.chi2_contingency(counts, correction=False).pvalue < _SUSPICIOUS_P)
+    test = scipy.stats.chisquare(counts, expected, ddof=labels, axis=None)
+    return bool(test.pvalue < _SUSPICIOUS_P)
 
 
 def _why_withheld(rows: Rows) -> str:

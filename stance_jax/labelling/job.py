@@ -164,7 +164,7 @@ def label(backend: Backend, table: Table, output: Path | None, options: JobOptio
     tables.check_output(output, table, ["prediction", "status"])
     written = {os.path.realpath(path) for path in (output, record) if path}
     for name, value in vars(backend.options).items():
-        if value and isinstance(value, str | Path) and os.path.realpath(value) in written:
+        if isinstance(value, str | Path) and os.path.realpath(value) in written:
             raise StanceError(f"{value} is read as --{name}. Write to another file.")
     if share and not output:
         raise StanceError("A share needs an output, beside which it is kept.")

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import logging
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from stance_jax.domain.records import EMPTY_TEXT, OK
 from stance_jax.labelling import job
 from stance_jax.labelling.labeller import Labeller
 from stance_jax.runtime import arguments, files
@@ -17,7 +19,7 @@ from stance_jax.runtime import log as log_lib
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import Held, log, progress
 from stance_jax.runtime.options import option
-from stance_jax.tables import NO_FLAGS
+from stance_jax.tables import NO_FLAGS, is_table
 from stance_jax.tables.base import parts_of
 
 _RECEIPTS = "_stance_jax"  # Readers of Parquet pass over a name that starts so.
@@ -28,7 +30,9 @@ class ClusterOptions:
     workers: int | None = option(
         None, "Label a folder of Parquet parts with so many Dask workers on this machine."
     )
-    scheduler: str = option("", "The same, on the Dask cluster at this address.")
+    scheduler: str = option(
+        "", "Label a folder of Parquet parts on the Dask cluster at this address."
+    )
 
     @property
     def is_asked_for(self) -> bool:
@@ -88,6 +92,8 @@ def connected(cluster: ClusterOptions) -> Iterator[Any]:
 
     # Dask's setting has glibc hand back every large block, which the next batch needs again.
     keeps_memory = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+    # It would tell of every worker that comes and goes, and call a clean end "Lost all workers".
+    logging.getLogger("distributed").setLevel(logging.ERROR)
     with (
         dask.config.set(keeps_memory),
         distributed.LocalCluster(
@@ -117,13 +123,23 @@ def _label_part(name: str, labeller: Labeller, source: Path, output: Path) -> di
                 "another target. Use the flags that made them, or name another output."
             )
         receipt = files.read_json(path) if path.exists() and (output / name).exists() else {}
-        if is_kept := receipt.get("input") == digest:
+        # An LLM is asked again for the rows that it failed on, and has the rest in its cache.
+        has_gaps = backend.resumes_itself and receipt.get("statuses", {}).keys() - {OK, EMPTY_TEXT}
+        if is_kept := receipt.get("input") == digest and not has_gaps:
             return receipt | {"said": said, "is_kept": is_kept}
         table = backend.options.table(source / name, NO_FLAGS)
         _, tally = job.run(backend, table, output / name, is_whole=False)
         receipt = {"settings": settings, "input": digest, "facts": backend.facts, **vars(tally)}
         files.write_json(path, receipt)
     return receipt | {"said": said, "is_kept": is_kept}
+
+
+def _receipt_or_refusal(name: str, **shared: Any) -> dict[str, Any] | StanceError:
+    """Raised on a worker, a user's mistake would be logged there with a traceback."""
+    try:
+        return _label_part(name, **shared)
+    except StanceError as refusal:
+        return refusal
 
 
 def _first_receipt(output: Path) -> list[Path]:
@@ -139,11 +155,13 @@ def _report(labeller: Labeller, counts: list[int]) -> Held:
 def _parts(given: Any, output: Path | None) -> tuple[Path, Path, list[str]]:
     """The two folders, and the parts' names in either."""
     source = files.on_disk(given).resolve() if isinstance(given, str | Path) else None
-    if not (source and output and source.is_dir() and parts_of(source)):
+    is_a_file = (
+        output and is_table(output) and output.suffix != ".parquet"
+    )  # Spark names folders so.
+    if not (source and output and source.is_dir() and parts_of(source)) or is_a_file:
         raise StanceError(
             "With --workers or --scheduler, the input is a folder of Parquet files and the output "
-            'is a folder. To make one: dask.dataframe.read_csv("posts.csv", dtype=str, '
-            'blocksize=None).repartition(npartitions=20).to_parquet("posts").'
+            "is a folder too. docs/dask.md shows how to make one from a CSV file."
         )
     output, names = output.resolve(), [str(part.relative_to(source)) for part in parts_of(source)]
     if output.is_relative_to(source) or source.is_relative_to(output):
@@ -169,6 +187,7 @@ def label_folder(
         raise StanceError("Give only one of --workers, --scheduler and --share.")
     arguments.require_at_least(1, workers=1 if cluster.workers is None else cluster.workers)
     source, folder, names = _parts(given, output)
+    labeller.chosen().options.table(source / names[0], NO_FLAGS)  # A wrong column fails at once.
     record, tally, said, kept = own.record_path(), job.Tally(), set[str](), 0
     with (
         connected(cluster) as client,
@@ -180,8 +199,10 @@ def label_folder(
         shared = {"labeller": labeller, "source": source, "output": folder}
         try:
             for _, receipt in as_completed(
-                client.map(_label_part, names, pure=False, **shared), with_results=True
+                client.map(_receipt_or_refusal, names, pure=False, **shared), with_results=True
             ):
+                if isinstance(receipt, StanceError):
+                    raise receipt
                 tally.add(receipt["statuses"], receipt["counts"], receipt["fingerprint"])
                 log_lib.say_once(receipt["said"], said)
                 kept += receipt["is_kept"]

@@ -8,18 +8,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from stance_jax.domain.records import OK, label_key
+from stance_jax.domain.records import OK
 from stance_jax.runtime import files
 from stance_jax.runtime.errors import StanceError
-from stance_jax.runtime.log import holding, log
+from stance_jax.runtime.log import log
 from stance_jax.tables import formats
-from stance_jax.tables.base import NO_FLAGS, Added, Row, Source
+from stance_jax.tables.base import Added, Row, Source
+from stance_jax.tables.peoples_work import require_no_ones_work
 from stance_jax.tables.table import Table
 
 SPARE_PREFIX = "stance_"
-_SAMPLE_COLUMNS = ("gold_item",)
-_SHEET_COLUMNS = ("item", "label", "note"), ("item", "candidate", "score")
-_BESIDE_SHEETS = "sample.json", "key.json"
 
 
 @dataclass
@@ -46,34 +44,11 @@ def require_writable(path: Path) -> ModuleType:
     return formats.format_of(path, formats.WRITTEN_FORMATS)
 
 
-def _require_no_ones_work(path: Path, table: Table) -> None:
-    """People's sheets, and the table that they belong to, cannot be made again."""
-    try:
-        with holding():
-            header = {*map(label_key, Table(path, [], NO_FLAGS, is_checked=False).columns)}
-    except StanceError:
-        header = set()
-    lost = [
-        columns
-        for columns in (_SAMPLE_COLUMNS, *_SHEET_COLUMNS)
-        if header >= {*columns} and not all(map(table.has, columns))
-    ]
-    is_among_sheets = any(path.with_name(name).exists() for name in _BESIDE_SHEETS)
-    if _SAMPLE_COLUMNS in lost:
-        raise StanceError(
-            f"The output {path} holds a sample, which coders' sheets belong to. Name another file, "
-            "or delete that one."
-        )
-    if lost or (is_among_sheets and header.isdisjoint(_SAMPLE_COLUMNS)):
-        raise StanceError(f"The output {path} is a sheet for people's labels. Name another file.")
-
-
 def require_other(path: Path, table: Table) -> None:
     is_same = path.exists() and not table.frame and path.samefile(table.path)
     if is_same or (not table.frame and table.path.resolve() in path.resolve().parents):
         raise StanceError(f"The output {path} is the input, or a part of it. Name another file.")
-    if path.is_file():
-        _require_no_ones_work(path, table)
+    require_no_ones_work(path, table)
 
 
 def check_output(path: Path | None, table: Table, added: Iterable[str]) -> None:

@@ -305,7 +305,8 @@ class StanceTask(Task):
         prior = np.zeros(self.architecture.labels, np.float32)
         for dataset in self.datasets:
             is_own = np.isin(np.arange(len(prior)), self.labels.outputs_of(dataset.label_set))
-            prior[is_own] = _log_prior(self._features["label"], is_own)[is_own]
+            own = _log_prior(self._features["label"], is_own)[is_own]
+            prior[is_own] = own - own.mean()  # A mapping sets these outputs beside others.
         tried = self._scores_with_offsets(weights, [share * prior for share in _PRIOR_SHARES])
         means = [statistics.fmean(scores.values()) for scores in tried]
         listed = (f"{share}: {mean:.2f}" for share, mean in zip(_PRIOR_SHARES, means, strict=True))

@@ -17,6 +17,8 @@ from stance_jax.tasks.start import Start
 
 
 def halfway(first: Params, last: Params) -> Params:
+    """An adapter is a product that starts at zero, so only one of its factors is halved."""
+    first = first | {name: weight for name, weight in last.items() if name.endswith(".lora_a")}
     return {name: (np.asarray(first[name]) + np.asarray(last[name])) / 2 for name in last}
 
 

@@ -183,6 +183,19 @@ def test_no_command_writes_over_a_sample_or_a_moved_sheet(drawn, nli, tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_one_samples_table_is_not_replaced_by_anothers(drawn):
+    stance_jax.sample("posts.csv", "second.csv", size=50, seed=1, target="trams")
+    with pytest.raises(StanceError, match="holds a sample"):
+        stance_jax.agree("drawn.csv", "second.csv", sheets="drawn_sheets")
+
+
+def test_a_users_own_sample_json_protects_nothing(nli, tmp_path):
+    POSTS[:3].to_json(tmp_path / "sample.json", orient="records")
+    for target in "trams", "tolls":
+        stance_jax.predict(tmp_path / "sample.json", tmp_path / "a.csv", model=nli, targets=target)
+    assert {*pd.read_csv(tmp_path / "a.csv")["target"]} == {"tolls"}
+
+
 def test_sheets_named_as_files_are_settled_by_the_disputes_beside_them(drawn):
     agree()
     disputes = pd.read_excel("drawn_sheets/disputes.xlsx")
@@ -225,6 +238,7 @@ def test_a_renamed_sheet_of_disputes_is_no_coder(drawn, tmp_path):
         agree()
 
 
-def test_an_export_with_our_empty_label_column_is_read(drawn, tmp_path):
-    drawn[0].assign(sentiment=drawn[0]["label"], label=None).to_csv("export.csv", index=False)
+@pytest.mark.parametrize("column", ["sentiment", "choice"])
+def test_an_export_with_our_empty_label_column_is_read(drawn, column):
+    drawn[0].assign(**{column: drawn[0]["label"]}, label=None).to_csv("export.csv", index=False)
     assert agree(sheets="export.csv")["rows_labelled"] == len(drawn[0])

@@ -3,10 +3,11 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import stance_jax
-from stance_jax.estimates import design, proportions
+from stance_jax.estimates import design, proportions, shares
 from tests.estimates.population import labelled
 from tests.helpers import assert_refused, write_csv
 
@@ -121,6 +122,12 @@ def test_score_reads_numbers_as_names(tmp_path, cli):
 )
 def test_unusable_tables_are_refused(tmp_path, cli, command, counted, word):
     assert_refused(cli(command, input=write_csv(tmp_path / "a.csv", rows(*counted))), word)
+
+
+def test_gold_rows_of_one_rare_prediction_are_no_random_sample():
+    table = pd.DataFrame({"prediction": ["none"] * 60 + ["favor", "against"] * 470})
+    table["label"] = table["prediction"][:50]
+    assert stance_jax.shares(table)["all"]["favor"]["warning"] == shares.NOT_RANDOM
 
 
 @pytest.mark.parametrize(

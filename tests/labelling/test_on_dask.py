@@ -20,6 +20,7 @@ from stance_jax.labelling import on_dask
 from stance_jax.runtime import provenance
 from tests import tiny
 from tests.helpers import assert_refused, contents
+from tests.mock_llm import asked, failure
 
 CHECKOUT, PARTS, ROWS = Path(__file__).parents[2], 6, 5
 A_WHOLE_JOB = """
@@ -149,6 +150,15 @@ def test_workers_give_the_labels_types_and_record_of_one_process(client, nli, cl
     assert f"model {provenance.read(record)['model']}" in (tmp_path / "a.html").read_text("utf-8")
 
 
+def test_a_part_with_a_row_that_an_llm_failed_on_is_asked_again(client, llm, numbers, tmp_path):
+    options = {"llm_url": llm.url, "llm_model": llm.model, "llm_retries": 0, "target": "a"}
+    for first in failure(500, "no"), "favor":
+        llm.answer = lambda r, first=first: first if "Text: 7\n" in asked(r) else "favor"
+        stance_jax.predict(numbers, tmp_path / "out", scheduler=client.scheduler.address, **options)
+    assert len(llm.requests) == PARTS * ROWS + 1
+    assert {*pq.read_table(tmp_path / "out")["status"].to_pylist()} == {"ok"}
+
+
 def test_a_killed_worker_loses_and_doubles_no_row(label, tmp_path):
     texts = [str(number) for number in range(PARTS * ROWS)]
     assert label(dies_at="12") == texts
@@ -191,6 +201,8 @@ def test_only_a_changed_part_is_labelled_again_and_other_settings_are_refused(
     [
         ({"input": "in/year=0/0.parquet"}, "a folder of Parquet files"),
         ({"output": "in/labelled"}, "inside each other"),
+        ({"output": "out.csv"}, "a folder too"),
+        ({"text_column": "body"}, "no column 'body'"),
         ({"output": "mine"}, "exists already"),
         ({"share": "0/2"}, "only one of"),
         ({"workers": 0}, "1 or more"),

@@ -72,6 +72,16 @@ def test_an_llm_gets_the_codebook_and_examples_and_is_asked_once_a_post(predict,
     assert len(llm.requests) == 4
 
 
+def test_examples_may_be_a_data_frame(llm):
+    llm.answer, shown = (
+        lambda request: "favor",
+        pd.DataFrame({"text": ["No"], "label": ["against"]}),
+    )
+    server = {"llm_url": llm.url, "llm_model": llm.model}
+    stance_jax.predict(pd.DataFrame(POSTS), target="trams", examples=shown, **server)
+    assert llm.requests[0]["messages"][2]["content"] == "against"
+
+
 def test_the_output_is_not_the_table_of_examples(predict, tmp_path):
     shown = write_csv(tmp_path / "out.csv", [{"text": "Oh, lovely.", "label": "against"}])
     assert_refused(predict([{"text": "a"}], target="trams", examples=shown), "read as --examples")

@@ -9,6 +9,7 @@ from stance_jax.domain.records import LabelSet
 from stance_jax.labels import mapping
 from stance_jax.labels.wording import fill
 from stance_jax.loading import open_model
+from stance_jax.models import lora
 from stance_jax.studies.runner import run_study
 from stance_jax.tasks.stance import StanceTask
 from stance_jax.tasks.start import Start
@@ -103,7 +104,7 @@ def test_the_kept_head_has_the_share_of_the_prior_that_scores_best(nli):
     weights["labels.bias"][1] = 0.6 * np.log(9)  # Every row is `con` until the share passes 0.6.
     kept, scores = task.scored(weights)
     added = kept["labels.bias"] - weights["labels.bias"]
-    np.testing.assert_allclose(added, [*0.75 * np.log([0.9, 0.1]), 0, 0, 0, 0, 0], atol=1e-6)
+    np.testing.assert_allclose(added, [*0.75 * np.log([3, 1 / 3]), 0, 0, 0, 0, 0], atol=1e-6)
     assert scores == task.score(kept) == {"d": pytest.approx(100 * 0.9 / 1.9)}
 
 
@@ -193,6 +194,7 @@ def test_an_averaged_run_lies_halfway_and_is_what_the_study_scored(study, run, n
     first = StanceTask.from_config(make_tiny("universal", nli, SEEN), None).first_weights()
     half, last = (open_model(name).params for name in (tmp_path / "half", run))
     assert np.any(half["labels.kernel"] != last["labels.kernel"])
+    first, half, last = map(lora.merged, (first, half, last))
     for name in first:
         np.testing.assert_allclose(half[name] - first[name], last[name] - half[name], atol=1e-6)
     scores = {s["system"]: s for s in json.loads((study / "results.json").read_text())["scores"]}

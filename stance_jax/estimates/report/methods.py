@@ -71,7 +71,7 @@ def _labelling(found: Findings) -> Iterator[str]:
         how = "cross-validated predictions" if model["out_of_fold"] else "ordinary predictions"
         yield f"It had been fitted to {learnt:,} labelled texts, whose rows got {how}."
     if found.rows_left_out:
-        yield f"Another {found.rows_left_out:,} rows got no prediction, and were left out."
+        yield f"Rows that got no prediction were left out ({found.rows_left_out:,})."
 
 
 def _sample(found: Findings) -> Iterator[str]:
