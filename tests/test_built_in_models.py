@@ -4,10 +4,13 @@ import pytest
 
 import stance_jax
 from benchmarks.models import suite
+from stance_jax import loading
 from stance_jax.data import catalog
 from stance_jax.domain.records import BUILT_IN_MODELS, DEFAULT_MODEL, split_names
 from stance_jax.models import hub
 from stance_jax.runtime import runs
+from stance_jax.studies import paper
+from tests.helpers import make_tiny
 
 RESTRICTED = {"scd", *suite.ENGLISH, *suite.OTHER_LANGUAGES}
 
@@ -22,10 +25,31 @@ def test_an_adapter_is_small_pinned_and_from_its_recipe(name):
     for part in "model", "task", "train":
         assert stored[part] == {key: recipe[part][key] for key in stored[part]}
     assert stored["data"]["datasets"] == recipe.data.datasets
-    for dataset in split_names(recipe.data.datasets):
+
+
+@pytest.mark.parametrize("name", sorted({*BUILT_IN_MODELS} - {"universal"}))
+def test_a_general_model_has_learnt_from_no_test_set_and_no_restricted_data(name):
+    for dataset in split_names(runs.locate(name).manifest["config"]["data"]["datasets"]):
         spec = catalog.SPECS[dataset.partition("/")[0]]
         assert spec.name not in RESTRICTED
         assert "-NC" not in spec.terms
+
+
+def test_universal_has_a_head_for_each_dataset_that_compares_with_the_paper():
+    assert {*runs.locate("universal").manifest["datasets"]} >= {*paper.COMPARABLE}
+
+
+def test_a_built_in_model_is_scored_on_those_of_its_datasets_that_are_at_hand(
+    roberta, tmp_path, monkeypatch, capsys
+):
+    stance_jax.train(make_tiny("multitask_roberta", roberta, {"train.steps": 1}), tmp_path / "run")
+    model = stance_jax.load(tmp_path / "run")
+    model.task.dataset_names = ["sample_news", "argmin"]
+    monkeypatch.setattr(loading, "open_model", lambda *_, **__: model)
+    assert list(stance_jax.evaluate("universal", data_dir=tmp_path)["datasets"]) == ["sample_news"]
+    assert "Missing, and left out: argmin" in capsys.readouterr().err
+    with pytest.raises(stance_jax.StanceError, match="argmin needs"):
+        stance_jax.evaluate(tmp_path / "run", data_dir=tmp_path)
 
 
 def test_a_recipes_name_as_a_model_is_corrected():

@@ -17,11 +17,12 @@ from stance_jax.domain.records import BUILT_IN_MODELS
 from stance_jax.inference import exporting
 from stance_jax.runtime import runs
 
+_OURS = [name for name in BUILT_IN_MODELS if name != "universal"]  # `export` makes that one.
 _SYSTEMS = flags.DEFINE_list("systems", None, "The first is compared with the rest.", required=True)
 _SPLIT = flags.DEFINE_enum("split", "dev", list(suite.ROWS), "Choose on dev.")
 _SETS = flags.DEFINE_list("sets", list(suite.ENGLISH), "Or cic_es,cstance; probes; speed.")
 _RESULTS = flags.DEFINE_string("results", "runs/models.json", "Keeps each row's scores.")
-_RELEASE = flags.DEFINE_enum("release", None, BUILT_IN_MODELS, "Make the first system this model.")
+_RELEASE = flags.DEFINE_enum("release", None, _OURS, "Make the first system this model.")
 _PRECISION = flags.DEFINE_string("precision", None, "Of the systems that are not ours.")
 _DATA_DIR = flags.DEFINE_string("data_dir", "", "The prepared datasets.")
 _MANUAL_DIR = flags.DEFINE_string("manual_dir", "", "Raw files.")
