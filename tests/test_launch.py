@@ -1,6 +1,9 @@
+import os
 import shlex
 import shutil
+import socket
 import subprocess
+import sys
 from importlib import metadata
 from pathlib import Path
 
@@ -118,6 +121,44 @@ def test_a_gguf_file_goes_to_llama_cpp_on_loopback():
         "--port",
         "9000",
     ]
+
+
+@pytest.fixture
+def with_llm(tmp_path):
+    """Runs the script with shell lines in place of the server and of our own program."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    def run(server, program):
+        for name, line in {"llama-server": server, "stance-jax": program}.items():
+            (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
+            (tmp_path / name).chmod(0o755)
+        command = ["bash", LAUNCH / "with_llm.sh", "my model.gguf", "predict", "--target=a b"]
+        env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PORT": str(port)}
+        return subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True)
+
+    return run, port
+
+
+def test_one_command_starts_a_server_labels_with_it_and_stops_it(with_llm):
+    run, port = with_llm
+    server = f'touch health; exec {sys.executable} -m http.server --bind 127.0.0.1 "$PORT"'
+    done = run(server, 'printf "%s\\n" "$@"; exit 3')
+    url, model = f"--llm_url=http://127.0.0.1:{port}/v1", "--llm_model=my model.gguf"
+    assert done.stdout.splitlines() == ["predict", url, model, "--target=a b"]
+    assert done.returncode == 3
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", port))
+
+
+def test_no_text_is_sent_unless_our_own_server_answers(with_llm):
+    run, port = with_llm
+    failed = run("echo no such file; exit 1", "echo labelled")
+    with socket.create_server(("127.0.0.1", port)):
+        taken = run("exit 1", "echo labelled")
+    assert [(one.returncode, one.stdout) for one in (failed, taken)] == [(1, "")] * 2
+    assert "no such file" in failed.stderr
+    assert f"listens on port {port}" in taken.stderr
 
 
 def test_the_tested_versions_cover_every_requirement_on_every_python():
