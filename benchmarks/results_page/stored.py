@@ -12,9 +12,9 @@ PAGE = Path(__file__).parents[2] / "docs" / "results.md"
 _PROCESSORS = {
     "AMD EPYC": (
         *("baselines", "combined", "combined_by_event", "few_shot", "grounding", "grounding_base"),
-        *("kept_head", "kept_head_sound", "same_side", "universal"),
+        *("kept_head", "kept_head_sound", "open_target", "open_target_live", "same_side"),
+        "universal",
     ),
-    "Intel Xeon with AMX": ("open_target",),
 }
 
 
