@@ -5,13 +5,19 @@
 set -euo pipefail
 # shellcheck source=launch/dry_run.sh
 source "$(dirname "$0")/dry_run.sh"
-if [[ $# -lt 2 ]] || $dry_run; then usage; fi
+if [[ ${2:-} != predict && ${2:-} != discover ]] || $dry_run; then usage; fi
 model=$1 port=${PORT:-8089}
 url=http://127.0.0.1:$port
 export no_proxy=127.0.0.1${no_proxy:+,$no_proxy}
 
+fail() { echo "error: $1" >&2 && exit 1; }
+
+if [[ $model == *.gguf ]]; then
+  [[ -f $model ]] || fail "There is no file $model."
+  command -v llama-server >/dev/null || fail "There is no program llama-server. Install llama.cpp."
+fi
 if (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; then
-  echo "error: Another program listens on port $port. Stop it, or set PORT." >&2 && exit 1
+  fail "Another program listens on port $port. Stop it, or set PORT."
 fi
 
 log=$(mktemp)
@@ -23,7 +29,7 @@ echo "Starting $model." >&2
 until curl --silent --fail --output /dev/null "$url/health"; do
   if ! kill -0 "$server" 2>/dev/null; then
     tail -n 5 "$log" >&2
-    echo "error: The server for $model did not start. Its last lines are above." >&2 && exit 1
+    fail "The server for $model did not start. Its last lines are above."
   fi
   sleep 0.5
 done

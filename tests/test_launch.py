@@ -129,11 +129,13 @@ def with_llm(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
-    def run(server, program):
+    (tmp_path / "my model.gguf").touch()
+
+    def run(server, program, model="my model.gguf"):
         for name, line in {"llama-server": server, "stance-jax": program}.items():
             (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
             (tmp_path / name).chmod(0o755)
-        command = ["bash", LAUNCH / "with_llm.sh", "my model.gguf", "predict", "--target=a b"]
+        command = ["bash", LAUNCH / "with_llm.sh", model, "predict", "--target=a b"]
         env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PORT": str(port)}
         return subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True)
 
@@ -153,11 +155,13 @@ def test_one_command_starts_a_server_labels_with_it_and_stops_it(with_llm):
 
 def test_no_text_is_sent_unless_our_own_server_answers(with_llm):
     run, port = with_llm
-    failed = run("echo no such file; exit 1", "echo labelled")
+    failed = run("echo out of memory; exit 1", "echo labelled")
+    misspelt = run("exit 1", "echo labelled", "modle.gguf")
     with socket.create_server(("127.0.0.1", port)):
         taken = run("exit 1", "echo labelled")
-    assert [(one.returncode, one.stdout) for one in (failed, taken)] == [(1, "")] * 2
-    assert "no such file" in failed.stderr
+    assert [(one.returncode, one.stdout) for one in (failed, misspelt, taken)] == [(1, "")] * 3
+    assert "out of memory" in failed.stderr
+    assert "There is no file modle.gguf." in misspelt.stderr
     assert f"listens on port {port}" in taken.stderr
 
 

@@ -1,6 +1,6 @@
 """The table on open-target stance."""
 
-from benchmarks.results_page.stored import devices, ours, results
+from benchmarks.results_page.stored import devices, ours, results, setup
 from stance_jax.studies import markdown, paper
 
 _WHOLE, _LIVE = "open_target", "open_target_live"
@@ -13,7 +13,8 @@ def headlines() -> list[list[str]]:
         [
             f"[Akash et al.](#open-target-stance-akash-et-al-2024): GPT-3.5, {half} targets",
             markdown.papers("open target/GPT-3.5 joint", [half]),
-            ours(_LIVE, system="SmolLM2-1.7B-Instruct/joint", half=half) + " (a small LLM)",
+            ours(_LIVE, system="SmolLM2-1.7B-Instruct/joint", half=half)
+            + " (a small LLM, 600 rows)",
             ours(_WHOLE, system="local", half=half) + " (no LLM)",
             devices(_LIVE, _WHOLE),
         ]
@@ -39,4 +40,4 @@ def systems() -> str:
         [system, *(ours(_LIVE, system=system, **wanted) for wanted in columns.values())]
         for system in markdown.distinct(scores, "system")
     ]
-    return markdown.table(["system", *columns], rows)
+    return markdown.table(["system", *columns], rows) + setup(_LIVE)
