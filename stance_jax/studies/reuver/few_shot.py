@@ -141,8 +141,7 @@ def run(study: Study) -> Outcome:
             data = _data(study, base, system.definition)
             compute = functools.partial(_run, study, system, base, seed, start)
             runs.append((system.name, base._replace(variant=data.variant), seed, encoder))
-            # A dataset's runs have the same shapes, and so share what is compiled.
-            jobs.append(Job([system.name, encoder, data.name, seed], compute, group=base.name))
+            jobs.append(Job([system.name, encoder, data.name, seed], compute))
     scores = [
         entry(name, choice, seed, score | {"encoder": encoder})
         for (name, choice, seed, encoder), score in zip(runs, study.gather(jobs), strict=True)
