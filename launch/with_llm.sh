@@ -12,6 +12,7 @@ export no_proxy=127.0.0.1${no_proxy:+,$no_proxy}
 
 fail() { echo "error: $1" >&2 && exit 1; }
 
+command -v curl >/dev/null || fail "There is no program curl. Install it."
 if [[ $model == *.gguf ]]; then
   [[ -f $model ]] || fail "There is no file $model."
   command -v llama-server >/dev/null || fail "There is no program llama-server. Install llama.cpp."
