@@ -173,7 +173,9 @@ def test_a_killed_job_labels_no_finished_row_again(label, numbers, tmp_path):
     with subprocess.Popen(command, cwd=CHECKOUT, start_new_session=True) as job:
         while "17" not in noted(notes) and job.poll() is None:
             time.sleep(0.1)
+        workers = psutil.Process(job.pid).children(recursive=True)
         os.killpg(job.pid, signal.SIGKILL)
+    psutil.wait_procs(workers, timeout=30)  # A worker holds its part's lock until it is gone.
     assert list((tmp_path / "out").glob("year=*/*.parquet"))
     texts = [str(number) for number in range(PARTS * ROWS)]
     assert label() == texts
