@@ -88,7 +88,7 @@ def halved(tensor: np.ndarray) -> np.ndarray:
 
 def add_model(cache: Path, name: str, with_weights: bool) -> None:
     """Laid out as Hugging Face's cache, so that the same name works on the host."""
-    if name in BUILT_IN_MODELS:  # Its adapter is in our wheel.
+    if name.partition("@")[0] in BUILT_IN_MODELS:  # Its adapter is in our wheel.
         name = runs.require(name, "bundled").manifest["base_model"]
     source = pretrained.describe(name).source
     if not source.repository:

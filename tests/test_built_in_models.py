@@ -12,7 +12,7 @@ from stance_jax.runtime import runs
 from stance_jax.studies import paper
 from tests.helpers import make_tiny
 
-RESTRICTED = {"scd", *suite.ENGLISH, *suite.NEW_LANGUAGES, *suite.LEARNT}
+HELD_OUT = {*suite.ENGLISH, *suite.NEW_LANGUAGES}
 
 
 @pytest.mark.parametrize("name", BUILT_IN_MODELS)
@@ -30,12 +30,15 @@ def test_an_adapter_is_small_pinned_and_from_its_recipe(name):
     assert learnt == catalog.spelt_out(recipe.data.datasets, recipe.data.variant)
 
 
-@pytest.mark.parametrize("name", sorted({*BUILT_IN_MODELS} - {"universal"}))
-def test_a_general_model_has_learnt_from_no_test_set_and_no_restricted_data(name):
-    for dataset in split_names(runs.locate(name).manifest["config"]["data"]["datasets"]):
-        spec = catalog.SPECS[dataset.partition("/")[0]]
-        assert spec.name not in RESTRICTED
-        assert "-NC" not in spec.terms
+@pytest.mark.parametrize(
+    ("name", "restricted"),
+    [("stance-large", set()), ("stance-base", set()), ("stance-multilingual", {"xstance"})],
+)
+def test_a_general_model_has_learnt_no_test_set_and_no_terms_that_its_card_omits(name, restricted):
+    datasets = split_names(runs.locate(name).manifest["config"]["data"]["datasets"])
+    learnt = {dataset.partition("/")[0] for dataset in datasets}
+    assert not learnt & HELD_OUT
+    assert {n for n in learnt if n == "scd" or "-NC" in catalog.SPECS[n].terms} == restricted
 
 
 def test_universal_has_a_head_for_each_dataset_that_compares_with_the_paper():
@@ -77,5 +80,12 @@ def test_stance_base_tells_rivals_apart_and_leaves_other_topics_alone():
 def test_an_earlier_release_of_a_model_is_named_by_its_version():
     earlier = runs.locate("stance-large@0.2.0")
     assert earlier.in_words.startswith("stance-large@0.2.0, from MoritzLaurer/")
+    old, new = (runs.locate(f"stance-multilingual{version}") for version in ("@0.2.0", ""))
+    assert old.in_words.startswith(
+        "stance-multilingual@0.2.0, from MoritzLaurer/mDeBERTa-v3-base-mn"
+    )
+    assert new.in_words.startswith(
+        "stance-multilingual@0.3.0, from MoritzLaurer/mDeBERTa-v3-base-xn"
+    )
     with pytest.raises(stance_jax.StanceError, match=r"universal@0\.3\.0"):
         runs.locate("universal@0.2.0")

@@ -20,7 +20,7 @@ from stance_jax.runtime import runs
 _OURS = [name for name in BUILT_IN_MODELS if name != "universal"]  # `export` makes that one.
 _SYSTEMS = flags.DEFINE_list("systems", None, "The first is compared with the rest.", required=True)
 _SPLIT = flags.DEFINE_enum("split", "dev", list(suite.ROWS), "Choose on dev.")
-_SETS = flags.DEFINE_list("sets", ["english"], "Or languages; learnt; datasets; probes; speed.")
+_SETS = flags.DEFINE_list("sets", ["english"], "Or foreign; datasets; languages; probes; speed.")
 _RESULTS = flags.DEFINE_string("results", "runs/models.json", "Keeps each row's scores.")
 _RELEASE = flags.DEFINE_enum("release", None, _OURS, "Make the first system this model.")
 _PRECISION = flags.DEFINE_string("precision", None, "Of the systems that are not ours.")
@@ -53,6 +53,8 @@ def main(_: list[str]) -> None:
     results = Results(Path(_RESULTS.value), rows, _PRECISION.value)
     if names == ["speed"]:
         header, *lines = systems.rates(listed, rows)
+    elif names == ["languages"]:
+        header, *lines = results.by_language(listed)
     elif names == ["probes"]:
         header, *lines = results.probes(listed)
     else:

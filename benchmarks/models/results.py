@@ -15,6 +15,9 @@ from benchmarks.models.suite import (
     AS_REPUBLICAN,
     FAVOR,
     FOREIGN_OFF_TOPIC,
+    LANGUAGES,
+    LEARNT,
+    NEW_LANGUAGES,
     NONE,
     OFF_TOPIC,
     Suite,
@@ -98,6 +101,33 @@ class Results:
             cells = [f"{score:.1f}" for score in [*f1, np.mean(f1)]]
             error = self.calibration_error(system, names)
             yield [system, *cells, f"{error:.3f}", self._lead(listed[0], system, names)]
+
+    def by_language(self, listed: Sequence[str]) -> Iterator[list[str]]:
+        """A table of the sets in other languages. A star marks those that a system learnt from."""
+        yield ["language", "dataset", *listed, *(f"lead over {other}" for other in listed[1:])]
+        in_latin = [name for name in NEW_LANGUAGES if all(self._reads(s, name) for s in listed)]
+        for first_cells, names in [
+            *(([LANGUAGES[name], name], [name]) for name in NEW_LANGUAGES),
+            (["mean", f"the {len(NEW_LANGUAGES)} above"], [*NEW_LANGUAGES]),
+            (["mean", f"the {len(in_latin)} that all read"], in_latin),
+            *(([LANGUAGES[name], name], [name]) for name in LEARNT),
+        ]:
+            able = [system for system in listed if all(self._reads(system, n) for n in names)]
+            scores = {
+                system: f"{np.mean([self.macro_f1(system, name) for name in names]):.1f}"
+                + "\\*" * systems.has_learnt(system, names[0])
+                for system in able
+            }
+            leads = {other: self._lead(listed[0], other, names) for other in able}
+            yield [
+                *first_cells,
+                *(scores.get(system, "-") for system in listed),
+                *(leads.get(other, "-") for other in listed[1:]),
+            ]
+
+    def _reads(self, system: str, name: str) -> bool:
+        """A row that gets no label is stored as an even guess."""
+        return bool(np.mean(np.ptp(self.log_probs(system, name), axis=1) > 0) > 0.5)
 
     def _lead(self, first: str, other: str, names: Sequence[str]) -> str:
         if first == other:

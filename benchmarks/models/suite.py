@@ -10,18 +10,29 @@ from stance_jax.data.store import DataStore
 from stance_jax.domain.records import DEFAULT_LABELS, NEGATIVE, POSITIVE, Example, text_key
 
 ENGLISH = ("semeval2016t6", "mtsd", "wtwt", "argmin", "covid19", "motn")
-# Each has targets, and all but two a language, that no training row from people has.
-NEW_LANGUAGES = ("cic_es", "rita", "rustance", "dast", "farexstance", "cofe/not_english", "nlpcc")
+# Each has targets, and all but the last a language, that no training row from people has.
+NEW_LANGUAGES = {
+    "cic_es": "Spanish",
+    "rita": "Italian",
+    "dast": "Danish",
+    "rustance": "Russian",
+    "nlpcc": "Chinese",
+}
 NEW_TOPICS = "xstance/new_topics"
-LEARNT = ("arabicstancex", "ans", "cstance")  # By stance-multilingual.
-SETS = {"english": ENGLISH, "languages": NEW_LANGUAGES, "learnt": (NEW_TOPICS, *LEARNT)}
+LEARNT = {  # By stance-multilingual.
+    NEW_TOPICS: "German, French",
+    "arabicstancex": "Arabic",
+    "cstance": "Chinese",
+}
+LANGUAGES = NEW_LANGUAGES | LEARNT
+SETS = {"english": ENGLISH, "foreign": (*LANGUAGES,)}
 OFF_TOPIC, FOREIGN_OFF_TOPIC, AS_DEMOCRAT, AS_REPUBLICAN = PROBES = (
     "off_topic",
     "foreign_off_topic",
     "as_democrat",
     "as_republican",
 )
-ROWS = {"dev": 300, "test": 400}
+ROWS = {"dev": 300, "test": 400}  # Of an English set. The others and the probes have half.
 FAVOR, AGAINST, NONE = DEFAULT_LABELS
 
 _UNRELATED = ("semeval2016t6", "wtwt", "argmin", "covid19")  # Each to the others.
@@ -65,8 +76,9 @@ class Suite:
             return [Example(text, e.target, NONE) for text, e in zip(posts, others, strict=False)]
         if name in PROBES:
             return [pair[name == AS_REPUBLICAN] for pair in self._renamed()][: count // 2]
-        is_whole = name == NEW_TOPICS and self.split == "test"
-        return self.shuffled(name, self.split)[: None if is_whole else count]
+        if name == NEW_TOPICS and self.split == "test":
+            return self.shuffled(name, self.split)
+        return self.shuffled(name, self.split)[: count // 2 if name in LANGUAGES else count]
 
     def labels(self, name: str) -> list[str]:
         present = {example.label for example in self.rows(name)}

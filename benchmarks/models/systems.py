@@ -24,7 +24,7 @@ import scipy.special
 import stance_jax
 from benchmarks.models.suite import AGAINST, ENGLISH, FAVOR, NONE, PEOPLE, Suite
 from stance_jax import tables
-from stance_jax.domain.records import POSITIVE, Example, inputs_of
+from stance_jax.domain.records import POSITIVE, Example, inputs_of, split_names
 from stance_jax.labelling.hidden_names import hidden
 from stance_jax.loading import open_model
 from stance_jax.model import Model
@@ -50,6 +50,12 @@ def opened(system: str, precision: str | None = None) -> Model:
     for key in filter(lambda key: scale and key.endswith(".lora_b"), model.params):
         model.params[key] = model.params[key] * float(scale)
     return model
+
+
+def has_learnt(system: str, name: str) -> bool:
+    run = runs.locate(system.partition("*")[0])
+    learnt = split_names(run.manifest["config"]["data"]["datasets"]) if run else []
+    return name.partition("/")[0] in {one.partition("/")[0] for one in learnt}
 
 
 def _predicted(model: Model, rows: list[Example], labels: list[str], **options: Any) -> np.ndarray:
