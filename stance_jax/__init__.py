@@ -52,6 +52,7 @@ _HOMES = {
 
 environment.keep_libraries_offline()
 environment.prefer_cublas()
+environment.share_one_heap()
 
 
 def __getattr__(name: str) -> Any:

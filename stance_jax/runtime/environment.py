@@ -7,7 +7,7 @@ import importlib.util
 import os
 import platform
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 _NO_CLOUD_CHECK = "NO_GCE_CHECK"
@@ -65,24 +65,28 @@ def return_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-@contextlib.contextmanager
-def keeping_freed_memory() -> Iterator[None]:
-    """A step on a CPU frees gigabytes, which glibc would hand back and the kernel clear again.
-
-    Only the main heap holds blocks so large, and a thread picks its heap once. So this takes
-    effect only if JAX has not started its threads yet.
-    """
+def _tune_allocator(options: Mapping[int, int]) -> None:
     has_accelerator = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
     is_tuned = "glibc.malloc" in os.environ.get("GLIBC_TUNABLES", "")
-    if has_accelerator or is_tuned or platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    set_option = ctypes.CDLL(None).mallopt
-    for option in (_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, -1):
-        set_option(*option)
+    if not has_accelerator and not is_tuned and platform.libc_ver()[0] == "glibc":
+        for option, value in options.items():
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def share_one_heap() -> None:
+    """Only the main heap can keep a step's gigabytes, and a thread picks its heap once.
+
+    So this must come before any library starts a thread, as Arrow does when it is imported.
+    """
+    _tune_allocator({_ARENA_MAX: 1})
+
+
+@contextlib.contextmanager
+def keeping_freed_memory() -> Iterator[None]:
+    """A step on a CPU frees gigabytes, which glibc would hand back and the kernel clear again."""
+    _tune_allocator({_MMAP_MAX: 0, _TRIM_THRESHOLD: -1})
     try:
         yield
     finally:  # To where glibc's own thresholds settle.
-        for option in (_MMAP_MAX, 2**16), (_MMAP_THRESHOLD, 2**25), (_TRIM_THRESHOLD, 2**26):
-            set_option(*option)
+        _tune_allocator({_MMAP_MAX: 2**16, _MMAP_THRESHOLD: 2**25, _TRIM_THRESHOLD: 2**26})
         return_freed_memory()

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from stance_jax.data.pipeline import Batch
 from stance_jax.domain import metrics
 from stance_jax.models.params import Params
+from stance_jax.runtime import environment
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, progress
 from stance_jax.runtime.sharding import REPLICATED
@@ -73,6 +74,7 @@ class Loop:
         is_one_accelerator_host = jax.default_backend() != "cpu" and jax.process_count() == 1
         self._compiles_ahead = is_one_accelerator_host and self._config.train.accumulate == 1
         self._unread: collections.deque[tuple[int, dict[str, Any]]] = collections.deque()
+        self._shapes: set[tuple[Any, ...]] = set()
 
     def run(self, state: State, start: int = 0) -> State:
         """Trains from step `start` to the end, or until its patience ends. `state` is used up."""
@@ -111,6 +113,8 @@ class Loop:
                 self._read_losses(bar, leave=0 if scores or saves or is_last else lead)
                 if (saves or has_stalled) and self._recorder:
                     self._recorder.save(step, state, wait=bool(stop))
+                if scores or saves:
+                    environment.return_freed_memory()
                 if stop:
                     log.info(f"Saved step {step}.")
                     raise stop
@@ -156,6 +160,10 @@ class Loop:
             self._program.placement.place_batch(parts),
             self._settings(size, step),
         )
+        # Compiling, like scoring, splits the last step's block. Its rest would lie unused.
+        if (shape := tuple(leaf.shape for leaf in jax.tree.leaves(placed))) not in self._shapes:
+            self._shapes.add(shape)
+            environment.return_freed_memory()
         state, values = step_lib.train_step(self._program, state, placed, turn, rates)
         self._unread.append((step, values | {"learning_rate": rates.learning_rate}))
         return state

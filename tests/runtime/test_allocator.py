@@ -8,13 +8,21 @@ from tests.helpers import python
 IN_A_THREAD = """
 import resource, threading
 from stance_jax.runtime import environment
+import pyarrow  # Starts a thread, as reading a recipe does.
 
 def fresh_pages():
     for _ in range(2):
         before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-        thread = threading.Thread(target=lambda: len(b"x" * 2**27))
-        thread.start()
-        thread.join()
+        turn, done = threading.Lock(), threading.Barrier(4)
+
+        def use_a_block():
+            with turn:
+                len(b"x" * 2**27)
+            done.wait()  # Threads that live at once may each have another heap.
+
+        threads = [threading.Thread(target=use_a_block) for _ in range(4)]
+        for call in threading.Thread.start, threading.Thread.join:
+            list(map(call, threads))
     return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
 
 with environment.keeping_freed_memory():
