@@ -127,7 +127,8 @@ class Results:
 
     def _reads(self, system: str, name: str) -> bool:
         """A row that gets no label is stored as an even guess."""
-        return bool(np.mean(np.ptp(self.log_probs(system, name), axis=1) > 0) > 0.5)
+        scores = self.log_probs(systems.without_offset(system)[0], name)
+        return bool(np.mean(np.ptp(scores, axis=1) > 0) > 0.8)
 
     def _lead(self, first: str, other: str, names: Sequence[str]) -> str:
         if first == other:
@@ -153,6 +154,8 @@ class Results:
                 system,
                 *(
                     f"{np.mean(self.predicted(system, name) == NONE):.1%}"
+                    if self._reads(system, name)
+                    else "-"
                     for name in (OFF_TOPIC, FOREIGN_OFF_TOPIC)
                 ),
                 f"{np.mean(left != right):.1%}",
