@@ -14,6 +14,7 @@ from stance_jax.runtime.log import log
 LATIN = "LATIN"
 _CHARACTERS_JUDGED, _ROWS_JUDGED = 400, 300
 _NO_LANGUAGE = re.compile(r"https?://\S+|@\w+")
+_LATIN_HASHTAG = re.compile(r"#\w+", re.ASCII)
 _LEARNT_SHARE = 0.02  # Of the training texts. With fewer in a script, a model has not learnt it.
 # No other widely written language has many of these, so they spare most texts the identifier.
 _OFTEN_ENGLISH = re.compile(r"\b(?:the|and|you|that|this|with|have|they|are|not|it|of|is)\b")
@@ -30,11 +31,11 @@ def _script_of_letter(letter: str) -> str:
 
 
 def script_of(text: str) -> str:
-    """That of most of its letters."""
+    """That of most of its letters. A Latin hashtag, common in any language, counts as one."""
     if text.isascii():
         return LATIN
-    letters = filter(str.isalpha, _NO_LANGUAGE.sub("", text[:_CHARACTERS_JUDGED]))
-    counts = Counter(map(_script_of_letter, letters))
+    words = _LATIN_HASHTAG.sub("x", _NO_LANGUAGE.sub("", text[:_CHARACTERS_JUDGED]))
+    counts = Counter(map(_script_of_letter, filter(str.isalpha, words)))
     return max(counts, key=counts.__getitem__, default=LATIN)
 
 

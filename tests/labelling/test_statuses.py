@@ -120,3 +120,18 @@ def test_an_english_model_leaves_other_scripts_and_other_topics_alone(capsys):
         [True, False, False],
         [True, False, True],
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "model"),
+    [
+        (
+            "@greenpeace_org Нет АЭС! https://example.org/stop-it #StopNuclear",
+            "stance-multilingual",
+        ),
+        ("#禁摩限电#不同意 #StopTheBanToday", "stance-multilingual"),
+        ("#Brexit #fail ツ", "stance-large"),
+    ],
+)
+def test_links_handles_and_latin_hashtags_do_not_decide_a_posts_model(text, model):
+    assert languages.model_for(text) == model
