@@ -28,6 +28,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "baselines": hardalov.baselines,
     "reuver": reuver.table,
     "akash": akash.systems,
+    "judge": akash.judge,
     "pujari": pujari.families,
     "combined": pujari.combined,
     "look_ups": pujari.look_ups,

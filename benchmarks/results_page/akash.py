@@ -1,11 +1,19 @@
-"""The table on open-target stance."""
+"""The tables on open-target stance."""
 
 from benchmarks.results_page.stored import devices, ours, results, setup
 from stance_jax.studies import markdown, paper
 
-_WHOLE, _LIVE = "open_target", "open_target_live"
+_WHOLE, _LIVE, _JUDGED = "open_target", "open_target_live", "open_target_judged"
 _HALVES = ("explicit", "non-explicit")
 _MEASURES = {"F1": "macro_f1", "SemSim": "semsim", "BTSD": "btsd"}
+_CHECKED = {  # What the judge is given, and the paper's name for it.
+    "gold target": "gold target",
+    "a third of its words removed": "altered gold target",
+    "two thirds removed": "altered gold target",
+    "text only": "text only",
+    "another gold target": "incorrect target",
+    "random words": "random words",
+}
 
 
 def headlines() -> list[list[str]]:
@@ -23,12 +31,15 @@ def headlines() -> list[list[str]]:
 
 
 def systems() -> str:
-    scores = results(_LIVE)["scores"]
+    study_of = {
+        system: study
+        for study in (_LIVE, _JUDGED)
+        for system in markdown.distinct(results(study)["scores"], "system")
+    }
     columns = {
         f"{measure}, {half}": {"key": key, "half": half}
         for measure, key in _MEASURES.items()
         for half in _HALVES
-        if any(score[key] is not None for score in scores)
     }
     blanks = ["-"] * (len(columns) - len(_HALVES))
     rows = [
@@ -37,7 +48,23 @@ def systems() -> str:
         if name in ("TSE mapped", "GPT-3.5 joint")
     ]
     rows += [
-        [system, *(ours(_LIVE, system=system, **wanted) for wanted in columns.values())]
-        for system in markdown.distinct(scores, "system")
+        [system, *(ours(study, system=system, **wanted) for wanted in columns.values())]
+        for system, study in study_of.items()
     ]
-    return markdown.table(["system", *columns], rows) + setup(_LIVE)
+    return markdown.table(["system", *columns], rows) + setup(_LIVE, _JUDGED)
+
+
+def judge() -> str:
+    checks = results(_JUDGED)["btsd_check"]
+    rows = [
+        [
+            kind,
+            *(
+                f"{markdown.measured(checks, key='btsd', system=kind, half=half)} "
+                f"({markdown.papers(f'btsd check/{theirs}', [half])})"
+                for half in _HALVES
+            ),
+        ]
+        for kind, theirs in _CHECKED.items()
+    ]
+    return markdown.table(["the judge is given", *_HALVES], rows)

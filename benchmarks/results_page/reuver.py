@@ -1,6 +1,6 @@
-"""The table on few-shot same-side stance."""
+"""The tables on few-shot same-side stance."""
 
-from benchmarks.results_page.stored import devices, ours, setup
+from benchmarks.results_page.stored import devices, ours, results, setup
 from stance_jax.studies import markdown
 
 _PAIRED = ("ibmcs", "perspectrum", "argmin")
@@ -15,6 +15,14 @@ _ROWS = {
     "the NLI head kept, sound pairs": ("kept_head_sound", _NLI),
     "from `stance-large`, sound pairs": ("same_side", _NLI),
 }
+_PAPERS_FINDINGS = {
+    "1.1": "only for cross-encoders",
+    "1.2": "holds",
+    "2.1": "holds",
+    "2.2": "only for same-side",
+    "3.1": "mostly holds",
+}
+_VERDICTS = {"supported": "holds", "contradicted": "does not hold"}
 
 
 def headlines() -> list[list[str]]:
@@ -45,3 +53,28 @@ def table() -> str:
     ]
     studies = dict.fromkeys(study for study, _ in _ROWS.values() if study)
     return markdown.table(["", *_PAIRED, "mean"], rows) + setup(*studies)
+
+
+def grid() -> str:
+    scores = results("grid")["scores"]
+    datasets = markdown.distinct(scores, "dataset")
+
+    def cell(system: str) -> str:
+        return f"{ours('grid', datasets, system=system)} ({markdown.papers(system, datasets)})"
+
+    columns = ["cross/plain", "cross/nli", "bi/plain", "bi/nli"]
+    rows = [[row, *(cell(f"{row}/{c}") for c in columns)] for row in ("pro_con", "same_side")]
+    return markdown.table(["", *columns], rows) + setup("grid")
+
+
+def hypotheses() -> str:
+    rows = [
+        [
+            f"{number} {found['claim']}",
+            _PAPERS_FINDINGS[number],
+            "{:+.1f} ({:+.1f} to {:+.1f})".format(found["effect"], *found["interval"]),
+            _VERDICTS.get(found["verdict"], found["verdict"]),
+        ]
+        for number, found in results("grid")["hypotheses"].items()
+    ]
+    return markdown.table(["hypothesis", "the paper", "our effect", "our verdict"], rows)
