@@ -26,6 +26,8 @@ TABLES: dict[str, Callable[[], str]] = {
     "in_domain": hardalov.in_domain,
     "held_out": hardalov.held_out,
     "baselines": hardalov.baselines,
+    "grid": reuver.grid,
+    "hypotheses": reuver.hypotheses,
     "reuver": reuver.table,
     "akash": akash.systems,
     "judge": akash.judge,
