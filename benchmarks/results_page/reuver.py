@@ -16,11 +16,11 @@ _ROWS = {
     "from `stance-large`, sound pairs": ("same_side", _NLI),
 }
 _PAPERS_FINDINGS = {
-    "1.1": "only for cross-encoders",
-    "1.2": "holds",
-    "2.1": "holds",
-    "2.2": "only for same-side",
-    "3.1": "mostly holds",
+    "1.1": ("Same-side beats pro/con across topics.", "only for cross-encoders"),
+    "1.2": ("The number of training topics does not matter.", "holds"),
+    "2.1": ("Bi-encoding varies less with the topic.", "holds"),
+    "2.2": ("Cross-encoding beats bi-encoding.", "only for same-side"),
+    "3.1": ("NLI training helps.", "mostly holds"),
 }
 _VERDICTS = {"supported": "holds", "contradicted": "does not hold"}
 
@@ -70,11 +70,11 @@ def grid() -> str:
 def hypotheses() -> str:
     rows = [
         [
-            f"{number} {found['claim']}",
-            _PAPERS_FINDINGS[number],
+            number,
+            *_PAPERS_FINDINGS[number],
             "{:+.1f} ({:+.1f} to {:+.1f})".format(found["effect"], *found["interval"]),
             _VERDICTS.get(found["verdict"], found["verdict"]),
         ]
         for number, found in results("grid")["hypotheses"].items()
     ]
-    return markdown.table(["hypothesis", "the paper", "our effect", "our verdict"], rows)
+    return markdown.table(["", "hypothesis", "the paper", "our effect", "our verdict"], rows)
