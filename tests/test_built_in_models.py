@@ -38,6 +38,9 @@ def test_a_general_model_has_learnt_no_test_set_and_no_terms_that_its_card_omits
     datasets = split_names(runs.locate(name).manifest["config"]["data"]["datasets"])
     learnt = {dataset.partition("/")[0] for dataset in datasets}
     assert not learnt & HELD_OUT
+    assert not learnt & {"cofe", "farexstance"}
+    if name != "stance-multilingual":
+        assert not learnt & {"ans", *suite.LEARNT}
     assert {n for n in learnt if n == "scd" or "-NC" in catalog.SPECS[n].terms} == restricted
 
 

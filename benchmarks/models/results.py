@@ -105,11 +105,11 @@ class Results:
     def by_language(self, listed: Sequence[str]) -> Iterator[list[str]]:
         """A table of the sets in other languages. A star marks those that a system learnt from."""
         yield ["language", "dataset", *listed, *(f"lead over {other}" for other in listed[1:])]
-        in_latin = [name for name in NEW_LANGUAGES if all(self._reads(s, name) for s in listed)]
+        read_by_all = [name for name in NEW_LANGUAGES if all(self._reads(s, name) for s in listed)]
         for first_cells, names in [
             *(([LANGUAGES[name], name], [name]) for name in NEW_LANGUAGES),
             (["mean", f"the {len(NEW_LANGUAGES)} above"], [*NEW_LANGUAGES]),
-            (["mean", f"the {len(in_latin)} that all read"], in_latin),
+            (["mean", f"the {len(read_by_all)} that all read"], read_by_all),
             *(([LANGUAGES[name], name], [name]) for name in LEARNT),
         ]:
             able = [system for system in listed if all(self._reads(system, n) for n in names)]
