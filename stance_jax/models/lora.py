@@ -8,7 +8,7 @@ import numpy as np
 from flax import nnx
 from jax.ad_checkpoint import checkpoint_name
 
-from stance_jax.models.products import dot_general
+from stance_jax.models.products import Linear
 
 # What a step keeps for its gradient. The rest of a layer is cheap to compute again.
 KEEP_PRODUCTS = jax.checkpoint_policies.save_only_these_names("product")
@@ -31,7 +31,7 @@ def _summed_over_tokens(narrow: jax.Array, wide: jax.Array) -> jax.Array:
     return jnp.tensordot(narrow, wide, (tokens, tokens))
 
 
-class AdaptedLinear(nnx.Linear):
+class AdaptedLinear(Linear):
     def __init__(self, inputs: int, outputs: int, rank: int, **options: Any):
         super().__init__(inputs, outputs, **options)
         self.lora_a = nnx.Param(jnp.zeros((inputs, rank)))
@@ -46,10 +46,10 @@ class AdaptedLinear(nnx.Linear):
 def linear(
     inputs: int, outputs: int, rank: int, dtype: str, rngs: nnx.Rngs, bias: bool = True
 ) -> nnx.Linear:
-    options: dict = {"use_bias": bias, "dtype": dtype, "dot_general": dot_general, "rngs": rngs}
+    options: dict = {"use_bias": bias, "dtype": dtype, "rngs": rngs}
     if rank:
         return AdaptedLinear(inputs, outputs, rank, **options)
-    return nnx.Linear(inputs, outputs, **options)
+    return Linear(inputs, outputs, **options)
 
 
 def kernel_of(layer: nnx.Linear) -> jax.Array:

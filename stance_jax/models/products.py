@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from flax import nnx
 
 
 def _summed_in_float32(subscripts: str, a: jax.Array, b: jax.Array) -> jax.Array:
@@ -39,11 +40,19 @@ def settled(x: jax.Array) -> jax.Array:
     return jax.lax.optimization_barrier(x) if jax.default_backend() == "cpu" else x
 
 
-def dot_general(x: jax.Array, kernel: jax.Array, *arguments: Any, **options: Any) -> jax.Array:
-    """For an nnx.Linear."""
+def _product(x: jax.Array, kernel: jax.Array) -> jax.Array:
     if jax.default_backend() != "cpu":
-        return jax.lax.dot_general(x, kernel, *arguments, **options)
+        return x @ kernel
     if x.dtype == jnp.bfloat16:
         return in_bfloat16(x, kernel)
     rows = settled(x).reshape(-1, x.shape[-1])
     return settled(settled(rows @ kernel).reshape(*x.shape[:-1], kernel.shape[-1]))
+
+
+class Linear(nnx.Linear):
+    def __call__(self, inputs: jax.Array, *_: Any, **__: Any) -> jax.Array:
+        y = _product(inputs.astype(self.dtype), self.kernel[...].astype(self.dtype))
+        if self.bias is None:
+            return y
+        # Added in float32, or a CPU sums its gradient in bfloat16: slowly, and rounding each term.
+        return (y + self.bias[...].astype(y.dtype).astype(jnp.float32)).astype(y.dtype)
