@@ -31,19 +31,23 @@ score() {
 }
 
 mole() {
-  local trial best=BEST mapping
-  for trial in domain:1e-5 square_root:3e-5; do
-    start "$program" sweep --config=mole --workdir="$workdir/mole/${trial%:*}" \
-      --config.model.encoder=$roberta --config.data.manual_dir="$raw" \
-      --config.data.datasets="$others,vast/published" --config.data.dev_limit=500 \
-      --config.train.steps=2200 --config.train.batch_by="${trial%:*}" \
-      --grid=train.learning_rate="${trial#*:}"
+  local recipe=(--config=mole --config.model.encoder="$roberta" --config.data.manual_dir="$raw"
+    --config.data.datasets="$others,vast/published" --config.data.dev_limit=300)
+  local pilot draws=DRAWS rate=RATE mapping
+  for pilot in domain:1e-5 square_root:3e-5; do
+    start "$program" sweep "${recipe[@]}" --workdir="$workdir/pilots/${pilot%:*}" \
+      --config.train.steps=110 --grid=train.batch_by="${pilot%:*}" \
+      --grid=train.learning_rate="${pilot#*:}"
   done
   wait
-  # The fourth column of a sweep's table is the dev score, and the last is the run.
-  $dry_run ||
-    best=$(tail -qn +2 "$workdir"/mole/{domain,square_root}/sweep.csv | sort -t, -k4,4gr |
-      head -1 | tr -d '\r' | cut -d, -f5-)
+  # A sweep's table begins with the grid's values, and its fifth column is the dev score.
+  $dry_run || IFS=, read -r draws rate _ < <(
+    tail -qn +2 "$workdir"/pilots/*/sweep.csv | LC_ALL=C sort -t, -k5,5gr
+  )
+  local best=$workdir/mole/$draws
+  run "$program" train "${recipe[@]}" --workdir="$best" --config.train.batch_by="$draws" \
+    --config.train.learning_rate="$rate" --config.train.steps=2200 \
+    --config.train.eval_every=550 --config.train.checkpoint_every=110
   score mole --model="$best"
   for mapping in hard weak soft; do
     score "mole_$mapping" --model="$best" --datasets=$held_out --mapping=$mapping \

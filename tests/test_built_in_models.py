@@ -54,6 +54,7 @@ def test_a_built_in_model_is_scored_on_those_of_its_datasets_that_are_at_hand(
     stance_jax.train(make_tiny("multitask_roberta", roberta, {"train.steps": 1}), tmp_path / "run")
     model = stance_jax.load(tmp_path / "run")
     model.task.dataset_names = ["sample_news", "argmin"]
+    monkeypatch.chdir(tmp_path)  # The checkout may have a folder `raw`.
     monkeypatch.setattr(loading, "open_model", lambda *_, **__: model)
     assert list(stance_jax.evaluate("universal", data_dir=tmp_path)["datasets"]) == ["sample_news"]
     assert "Missing, and left out: argmin" in capsys.readouterr().err

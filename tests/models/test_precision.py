@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 
 import stance_jax
 from stance_jax.model import Model
@@ -164,6 +165,12 @@ def test_bfloat16s_gradient_is_right_and_multiplies_in_bfloat16():
     dots = re.findall("dot_general.*", jax.jit(ours).lower(x, kernel).as_text())
     assert len(dots) == 3
     assert all(re.search(r"bf16>, tensor<\S+bf16>\) -> tensor<\S+f32>", dot) for dot in dots)
+
+
+def test_a_biass_gradient_counts_every_token_in_bfloat16():
+    layer, tokens = lora.linear(8, 3, 0, "bfloat16", nnx.Rngs(0)), jnp.ones((32, 128, 8))
+    gradient = nnx.jit(nnx.grad(lambda layer: layer(tokens).astype("float32").sum()))(layer)
+    np.testing.assert_array_equal(gradient.bias[...], [32 * 128] * 3)
 
 
 def test_the_commands_take_a_precision(cli, deberta, posts, tmp_path):
