@@ -2,6 +2,7 @@
 
 from benchmarks.results_page.stored import devices, ours, results, setup
 from stance_jax.studies import markdown
+from stance_jax.studies.reuver.hypotheses import HYPOTHESES
 
 _PAIRED = ("ibmcs", "perspectrum", "argmin")
 _NLI, _PLAIN = "same_side/cross/nli", "same_side/cross/plain"
@@ -16,11 +17,11 @@ _ROWS = {
     "from `stance-large`, sound pairs": ("same_side", _NLI),
 }
 _PAPERS_FINDINGS = {
-    "1.1": ("Same-side beats pro/con across topics.", "only for cross-encoders"),
-    "1.2": ("The number of training topics does not matter.", "holds"),
-    "2.1": ("Bi-encoding varies less with the topic.", "holds"),
-    "2.2": ("Cross-encoding beats bi-encoding.", "only for same-side"),
-    "3.1": ("NLI training helps.", "mostly holds"),
+    "1.1": "only for cross-encoders",
+    "1.2": "holds",
+    "2.1": "holds",
+    "2.2": "only for same-side",
+    "3.1": "mostly holds",
 }
 _VERDICTS = {"supported": "holds", "contradicted": "does not hold"}
 
@@ -71,7 +72,8 @@ def hypotheses() -> str:
     rows = [
         [
             number,
-            *_PAPERS_FINDINGS[number],
+            HYPOTHESES[number][0],
+            _PAPERS_FINDINGS[number],
             "{:+.1f} ({:+.1f} to {:+.1f})".format(found["effect"], *found["interval"]),
             _VERDICTS.get(found["verdict"], found["verdict"]),
         ]

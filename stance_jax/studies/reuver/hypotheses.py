@@ -98,7 +98,7 @@ def _bi_encoding_is_steadier(datasets: Sequence[Facts]) -> Effect:
 
 
 _NULL = "1.2"  # It claims that there is no effect; the others claim a positive one.
-_HYPOTHESES: dict[str, tuple[str, Callable[[Sequence[Facts]], Effect]]] = {
+HYPOTHESES: dict[str, tuple[str, Callable[[Sequence[Facts]], Effect]]] = {
     "1.1": ("Same-side beats pro/con across topics", _same_side_is_more_robust),
     _NULL: ("The number of training topics does not matter (Pearson's r)", _topics_correlate),
     "2.1": ("Bi-encoding differs less between in-topic and cross-topic", _bi_encoding_is_steadier),
@@ -120,7 +120,7 @@ def _verdict(number: str, interval: Sequence[float] | None) -> str:
 
 def judge(datasets: Sequence[Facts]) -> dict[str, dict[str, Any]]:
     found = {}
-    for number, (claim, measure) in _HYPOTHESES.items():
+    for number, (claim, measure) in HYPOTHESES.items():
         effect, interval = measure(datasets)
         verdict = _verdict(number, interval)
         found[number] = {"claim": claim, "effect": effect, "interval": interval, "verdict": verdict}
