@@ -49,10 +49,21 @@ def _product(x: jax.Array, kernel: jax.Array) -> jax.Array:
     return settled(settled(rows @ kernel).reshape(*x.shape[:-1], kernel.shape[-1]))
 
 
+@jax.custom_jvp
+def _biased(y: jax.Array, bias: jax.Array) -> jax.Array:
+    """A CPU would sum the bias's gradient in bfloat16: slowly, and rounding each term."""
+    return y + bias
+
+
+_biased.defjvp(
+    lambda inputs, changes: (
+        _biased(*inputs),
+        (changes[0] + changes[1].astype(jnp.float32)).astype(inputs[0].dtype),
+    )
+)
+
+
 class Linear(nnx.Linear):
     def __call__(self, inputs: jax.Array, *_: Any, **__: Any) -> jax.Array:
         y = _product(inputs.astype(self.dtype), self.kernel[...].astype(self.dtype))
-        if self.bias is None:
-            return y
-        # Added in float32, or a CPU sums its gradient in bfloat16: slowly, and rounding each term.
-        return (y + self.bias[...].astype(y.dtype).astype(jnp.float32)).astype(y.dtype)
+        return y if self.bias is None else _biased(y, self.bias[...].astype(y.dtype))
