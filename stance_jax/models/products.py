@@ -50,14 +50,14 @@ def _product(x: jax.Array, kernel: jax.Array) -> jax.Array:
 
 
 @jax.custom_jvp
-def _biased(y: jax.Array, bias: jax.Array) -> jax.Array:
+def biased(y: jax.Array, bias: jax.Array) -> jax.Array:
     """A CPU would sum the bias's gradient in bfloat16: slowly, and rounding each term."""
     return y + bias
 
 
-_biased.defjvp(
+biased.defjvp(
     lambda inputs, changes: (
-        _biased(*inputs),
+        biased(*inputs),
         (changes[0] + changes[1].astype(jnp.float32)).astype(inputs[0].dtype),
     )
 )
@@ -66,4 +66,4 @@ _biased.defjvp(
 class Linear(nnx.Linear):
     def __call__(self, inputs: jax.Array, *_: Any, **__: Any) -> jax.Array:
         y = _product(inputs.astype(self.dtype), self.kernel[...].astype(self.dtype))
-        return y if self.bias is None else _biased(y, self.bias[...].astype(y.dtype))
+        return y if self.bias is None else biased(y, self.bias[...].astype(y.dtype))

@@ -10,6 +10,7 @@ import pytest
 from flax import nnx
 
 import stance_jax
+from stance_jax.data.packed import Packed
 from stance_jax.model import Model
 from stance_jax.models import int8, lora, params, precision, processor, products
 from stance_jax.tasks.stance import StanceTask
@@ -171,6 +172,22 @@ def test_a_biass_gradient_counts_every_token_in_bfloat16():
     layer, tokens = lora.linear(8, 3, 0, "bfloat16", nnx.Rngs(0)), jnp.ones((32, 128, 8))
     gradient = nnx.jit(nnx.grad(lambda layer: layer(tokens).astype("float32").sum()))(layer)
     np.testing.assert_array_equal(gradient.bias[...], [32 * 128] * 3)
+
+
+@pytest.mark.parametrize("family", ["roberta", "deberta-v2", "modernbert"])
+def test_no_gradient_of_a_classifier_is_summed_in_bfloat16(family, tmp_path):
+    config = stance_jax.load(tiny.save_model(tmp_path, family)).task.architecture.encoder
+    rngs, ones = nnx.Rngs(0), np.ones((3, 32), int)
+    encoder = config.encoder("bfloat16", rngs, False, (0,) * config.layers)
+    graph, state = nnx.split(nnx.List([encoder, config.pooler("bfloat16", rngs)]))
+    packed = Packed(ones, 0 * ones, ones.cumsum(1) - 1, ones, 0 * ones[:, :1])
+
+    def total(state):
+        encoder, pooler = nnx.merge(graph, state)
+        return pooler(encoder.summary(packed, jax.random.key(0))).sum()
+
+    program = jax.jit(jax.grad(total)).lower(state).as_text()
+    assert set(re.findall(r"applies stablehlo.add across .*x(\w+)>$", program, re.M)) == {"f32"}
 
 
 def test_the_commands_take_a_precision(cli, deberta, posts, tmp_path):

@@ -11,7 +11,7 @@ from stance_jax.data.packed import Packed
 from stance_jax.models import lora
 from stance_jax.models.dropout import Key, dropout
 from stance_jax.models.encoders.base import EncoderConfig
-from stance_jax.models.products import settled
+from stance_jax.models.products import biased, settled
 from stance_jax.runtime import compilation
 from stance_jax.runtime.errors import first_line
 from stance_jax.runtime.log import log
@@ -97,7 +97,8 @@ class SelfAttention(nnx.Module):
         mixed = jnp.einsum("rshc,chd->rshd", jnp.einsum("rsht,rtc->rshc", weights, x), kernel)
         if self.value.bias is not None:  # After dropout the weights' sum is not 1.
             bias = self.split(self.value.bias[...].astype(x.dtype))
-            mixed += weights.sum(-1, keepdims=True) * bias
+            zeros = jnp.zeros_like(mixed)
+            mixed += biased(zeros, weights.sum(-1, keepdims=True)) * biased(zeros, bias)
         return self.output(mixed.reshape(*mixed.shape[:2], -1))
 
     def mix(

@@ -16,6 +16,7 @@ from stance_jax.data.batches import RowWidths
 from stance_jax.data.packed import Packed
 from stance_jax.models import lora
 from stance_jax.models.dropout import Key, subkey
+from stance_jax.models.products import biased
 from stance_jax.runtime import sharding
 
 Ranks = tuple[int, ...]  # Of each layer's LoRA. Only the lowest layers may have none.
@@ -89,7 +90,9 @@ class Pooler(nnx.Linear):
         self.activation = activation
 
     def __call__(self, inputs: jax.Array, *_: Any, **__: Any) -> jax.Array:
-        return ACTIVATIONS[self.activation](super().__call__(inputs).astype(jnp.float32))
+        y = inputs.astype(self.dtype) @ self.kernel[...].astype(self.dtype)
+        y = y if self.bias is None else biased(y, self.bias[...].astype(y.dtype))
+        return ACTIVATIONS[self.activation](y.astype(jnp.float32))
 
 
 class Layer(nnx.Module):
