@@ -8,7 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from stance_jax.domain.records import Dataset, Example, LabelSet, Prediction
-from stance_jax.runtime import environment
+from stance_jax.runtime import environment, heap
 from stance_jax.runtime.errors import StanceError
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ _HOMES = {
 
 environment.keep_libraries_offline()
 environment.prefer_cublas()
-environment.share_one_heap()
+heap.share_between_threads()
 
 
 def __getattr__(name: str) -> Any:

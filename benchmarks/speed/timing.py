@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from stance_jax.runtime import environment
+from stance_jax.runtime import heap
 
 LORA_RANK = 8
 
@@ -25,7 +25,7 @@ def read_job() -> dict[str, Any]:
 def allocator_for(job: dict[str, Any]) -> contextlib.AbstractContextManager:
     """The one that `train` sets up, for the peers too."""
     is_training = job["kind"] != "encoder"
-    return environment.keeping_freed_memory() if is_training else contextlib.nullcontext()
+    return heap.keeping_freed_memory() if is_training else contextlib.nullcontext()
 
 
 def print_seconds(one_pass: Callable[[], object], repeats: int) -> None:

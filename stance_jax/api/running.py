@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ml_collections import ConfigDict
 
 from stance_jax import config as recipes
-from stance_jax.runtime import arguments, environment
+from stance_jax.runtime import arguments, heap
 from stance_jax.runtime.arguments import Names
 from stance_jax.runtime.errors import StanceError
 
@@ -29,7 +29,7 @@ def prepare(
     return {choice.name: store.sizes(choice) for choice in store.prepare(datasets)}
 
 
-@environment.keeping_freed_memory()
+@heap.keeping_freed_memory()
 def train(
     config: ConfigDict | str | Path,
     workdir: str | Path,
@@ -50,7 +50,7 @@ def train(
     return recipe.train(_config(config), workdir, task, on_metrics)
 
 
-@environment.keeping_freed_memory()
+@heap.keeping_freed_memory()
 def sweep(
     config: ConfigDict | str | Path,
     workdir: str | Path,
@@ -64,7 +64,7 @@ def sweep(
     return sweeping.sweep(_config(config), workdir, grid, task)
 
 
-@environment.keeping_freed_memory()
+@heap.keeping_freed_memory()
 def study(
     config: ConfigDict | str | Path, workdir: str | Path, *, share: str | None = None
 ) -> dict[str, Any]:

@@ -17,7 +17,7 @@ import filelock
 import jax.numpy as jnp
 import numpy as np
 
-from stance_jax.runtime import environment, files
+from stance_jax.runtime import environment, files, heap
 from stance_jax.runtime.errors import first_line
 from stance_jax.runtime.log import log
 
@@ -63,7 +63,7 @@ def _write(folder: Path, source: str, convert: Convert) -> None:
             os.fsync(stream.fileno())  # Or a power cut could leave zeros under a good name.
         os.utime(draft / _WEIGHTS, (written := int(time.time()) - 2, written))  # Before any change.
         files.write_json(draft / _INDEX, {"source": source, "written": written, "weights": places})
-    environment.return_freed_memory()
+    heap.return_freed_memory()
 
 
 def _forget_what_is_gone(root: Path) -> None:

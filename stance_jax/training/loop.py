@@ -14,7 +14,7 @@ from tqdm import tqdm
 from stance_jax.data.pipeline import Batch
 from stance_jax.domain import metrics
 from stance_jax.models.params import Params
-from stance_jax.runtime import environment
+from stance_jax.runtime import heap
 from stance_jax.runtime.errors import StanceError
 from stance_jax.runtime.log import log, progress
 from stance_jax.runtime.sharding import REPLICATED
@@ -91,6 +91,7 @@ class Loop:
         with (
             request if self._recorder and self._recorder.is_lasting else contextlib.nullcontext(),
             progress("training", self._total, "step", start, lasting=True) as bar,
+            heap.gaps_for_small_blocks(),
         ):
             for step, size in enumerate(
                 map(len, self._task.plan.batches(start, self._total)), start + 1
@@ -114,7 +115,7 @@ class Loop:
                 if (saves or has_stalled) and self._recorder:
                     self._recorder.save(step, state, wait=bool(stop))
                 if scores or saves:
-                    environment.return_freed_memory()
+                    heap.return_freed_memory()
                 if stop:
                     log.info(f"Saved step {step}.")
                     raise stop
@@ -163,7 +164,7 @@ class Loop:
         # Compiling, like scoring, splits the last step's block. Its rest would lie unused.
         if (shape := tuple(leaf.shape for leaf in jax.tree.leaves(placed))) not in self._shapes:
             self._shapes.add(shape)
-            environment.return_freed_memory()
+            heap.return_freed_memory()
         state, values = step_lib.train_step(self._program, state, placed, turn, rates)
         self._unread.append((step, values | {"learning_rate": rates.learning_rate}))
         return state
