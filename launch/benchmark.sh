@@ -48,7 +48,7 @@ mole() {
   run "$program" train "${recipe[@]}" --workdir="$best" --config.train.batch_by="$draws" \
     --config.train.learning_rate="$rate" --config.train.steps=2200 \
     --config.train.eval_every=550 --config.train.checkpoint_every=110
-  score mole --model="$best"
+  score mole --model="$best" --datasets=$others --precision=auto
   for mapping in hard weak soft; do
     score "mole_$mapping" --model="$best" --datasets=$held_out --mapping=$mapping \
       --label_vectors=$roberta

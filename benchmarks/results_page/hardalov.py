@@ -7,7 +7,7 @@ from benchmarks.results_page.stored import devices, ours, results, setup
 from stance_jax.domain import metrics
 from stance_jax.studies import markdown, paper
 
-_MAPPINGS = {"hard": "hard", "weak": "weak", "soft": "soft/roberta-base"}
+_MAPPINGS = {"hard": "hard", "soft": "soft/roberta-base"}
 Reports = Mapping[str, Any]  # By dataset.
 
 
@@ -33,7 +33,7 @@ def _beside(figure: str, mole: Reports, universal: Reports) -> str:
     body = [
         [title, markdown.papers(figure, names), _mean(mole, names), _mean(universal, names)]
         for title, names in rows.items()
-        if mole or universal or len(names) > 1
+        if len(names) > 1 or title in mole or title in universal
     ]
     return markdown.table(["dataset", "the paper's MoLE", "our MoLE", "`universal`"], body)
 
@@ -49,8 +49,8 @@ def held_out() -> str:
         for mapping, figure in _MAPPINGS.items()
         for name, report in _evaluated(f"mole_{mapping}").items()
     ]
-    header = ["dataset and mapping", "the paper's MoLE", "our MoLE"]
-    return f"{table}\n\n{markdown.table(header, rows)}" if rows else table
+    header = ["dataset and other mapping", "the paper's MoLE", "our MoLE"]
+    return f"{table}\n\n{markdown.table(header, rows)}"
 
 
 def headlines() -> list[list[str]]:
@@ -67,7 +67,7 @@ def headlines() -> list[list[str]]:
                 f"{len(names)} datasets",
                 markdown.papers(figure, names),
                 *(_mean(reports, names).partition(" (")[0] for reports in (mole, universal)),
-                devices(study),
+                devices(study, "mole") if names is shared else devices(study),
             ]
             for names in (paper.COMPARABLE, shared)
             if names
