@@ -17,9 +17,18 @@ comparable=arc,iac1/published,perspectrum,poldeb,scd,emergent,mtsd,semeval2016t6
 comparable+=,argmin,ibmcs,fnc1
 test_rows=3000
 
+started=()
 # start COMMAND...: beside the others where AT_ONCE is set.
 start() {
-  if [[ -n ${AT_ONCE:-} ]]; then run "$@" & else run "$@"; fi
+  if [[ -n ${AT_ONCE:-} ]]; then run "$@" & started+=($!); else run "$@"; fi
+}
+
+# A bare `wait` would pass over a run that failed.
+finish() {
+  local job status=0
+  for job in ${started[@]+"${started[@]}"}; do wait "$job" || status=$?; done
+  started=()
+  return $status
 }
 
 # score NAME FLAGS...: test is scored once.
@@ -39,7 +48,7 @@ mole() {
       --config.train.steps=110 --grid=train.batch_by="${pilot%:*}" \
       --grid=train.learning_rate="${pilot#*:}"
   done
-  wait
+  finish
   # A sweep's table begins with the grid's values, and its fifth column is the dev score.
   $dry_run || IFS=, read -r draws rate _ < <(
     tail -qn +2 "$workdir"/pilots/*/sweep.csv | LC_ALL=C sort -t, -k5,5gr
@@ -56,19 +65,22 @@ mole() {
 }
 
 folds() {
-  local first=arc+poldeb+emergent+mtsd+argmin second=iac1+perspectrum+rumor+wtwt+vast
-  local third=scd+fnc1+semeval2016t6+semeval2019t7+ibmcs fold
-  local study=("$program" study --config=transfer --workdir="$workdir/transfer"
-    --config.study.systems=universal --config.study.held_out="$first,$second,$third"
-    --config.data.manual_dir="$raw" --config.data.datasets="$others,$held_out,vast/sound"
-    --config.data.eval_limit="$test_rows")
+  local fold folds=(
+    "arc,poldeb,emergent,mtsd,argmin"
+    "iac1/published,perspectrum,wtwt,rumor,vast/sound"
+    "scd,fnc1,semeval2016t6,semeval2019t7,ibmcs"
+  )
   for fold in 0 1 2; do
-    start "${study[@]}" --share=$fold/3
+    start "$program" train --config=universal --workdir="$workdir/folds/$fold" \
+      --config.data.datasets="${folds[fold - 1]},${folds[fold - 2]}" \
+      --config.data.manual_dir="$raw" --config.data.dev_limit=100 --config.train.steps=480
   done
-  wait
-  run "${study[@]}"
-  run mkdir -p "$workdir/results"
-  run cp "$workdir/transfer/results.json" "$workdir/results/transfer.json"
+  finish
+  for fold in 0 1 2; do
+    # The paper's figures for rumor and vast are on other rows than ours.
+    score "fold_$fold" --model="$workdir/folds/$fold" --datasets="${folds[fold]%,rumor,*}" \
+      --mapping=weak --precision=auto
+  done
 }
 
 for part in "$@"; do
@@ -77,5 +89,5 @@ for part in "$@"; do
     mole | folds) $part ;;
     *) usage ;;
   esac
-  wait
+  finish
 done

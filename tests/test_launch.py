@@ -1,3 +1,4 @@
+import itertools
 import os
 import shlex
 import shutil
@@ -33,11 +34,22 @@ def test_the_benchmarks_folds_hold_out_each_dataset_once_and_scoring_is_not_repe
     commands = dry_run("benchmark.sh", "raw", str(tmp_path), "universal", "mole", "folds")
     flags = [dict(word.split("=", 1) for word in one if "=" in word) for one in commands]
     outputs = [Path(one["--output"]).stem for one in flags if "--output" in one]
-    assert outputs == ["universal", "mole_hard", "mole_weak", "mole_soft"]
-    *_, study = (one for one in flags if "--config.study.held_out" in one)
-    held_out = study["--config.study.held_out"].replace("+", ",").split(",")
-    datasets = study["--config.data.datasets"].split(",")
-    assert sorted(held_out) == sorted(name.partition("/")[0] for name in datasets)
+    assert outputs[:4] == ["universal", "mole_hard", "mole_weak", "mole_soft"]
+    seen = {one["--workdir"]: one["--config.data.datasets"].split(",") for one in flags[-6:-3]}
+    scored = {one["--model"]: one["--datasets"].split(",") for one in flags[-3:]}
+    for fold, datasets in scored.items():
+        assert len({*seen[fold]}) == 10 and {*seen[fold]}.isdisjoint(datasets)
+    assert sorted(itertools.chain(*scored.values())) == sorted(flags[0]["--datasets"].split(","))
+
+
+def test_the_benchmark_stops_at_a_run_that_fails_beside_others(tmp_path):
+    program = tmp_path / "program"
+    program.write_text(f'#!/bin/sh\necho "$1" >> "{tmp_path}/calls"\n[ "${{3##*/}}" != 1 ]\n')
+    program.chmod(0o755)
+    command = ["bash", LAUNCH / "benchmark.sh", "raw", tmp_path, "folds"]
+    ended = subprocess.run(command, env=os.environ | {"AT_ONCE": "1", "STANCE_JAX": str(program)})
+    assert ended.returncode == 1
+    assert (tmp_path / "calls").read_text().split() == ["train"] * 3
 
 
 def test_shellcheck():
