@@ -23,7 +23,7 @@ def headlines() -> list[list[str]]:
             markdown.papers("open target/GPT-3.5 joint", [half]),
             ours(_LIVE, system="SmolLM2-1.7B-Instruct/joint", half=half)
             + " (a small LLM, 600 rows)",
-            ours(_WHOLE, system="local", half=half) + " (no LLM)",
+            ours(_WHOLE, system="local", half=half) + " (no LLM, all rows)",
             devices(_LIVE, _WHOLE),
         ]
         for half in _HALVES

@@ -29,10 +29,10 @@ _VERDICTS = {"supported": "holds", "contradicted": "does not hold"}
 def headlines() -> list[list[str]]:
     return [
         [
-            "[Reuver et al.](#few-shot-same-side-stance-reuver-et-al-2024): same side, 100 pairs",
+            "[Reuver et al.](#few-shot-same-side-stance-reuver-et-al-2024): same side, 3 datasets",
             markdown.papers(_NLI, _PAIRED),
-            ours("few_shot", _PAIRED, system=_NLI),
-            ours("kept_head", _PAIRED, system=_NLI),
+            ours("few_shot", _PAIRED, system=_NLI) + " (1,000 test pairs each)",
+            ours("kept_head", _PAIRED, system=_NLI) + " (400 each)",
             devices("few_shot", "kept_head"),
         ],
         [
@@ -75,7 +75,7 @@ def hypotheses() -> str:
             HYPOTHESES[number][0],
             _PAPERS_FINDINGS[number],
             "{:+.1f} ({:+.1f} to {:+.1f})".format(found["effect"], *found["interval"]),
-            _VERDICTS.get(found["verdict"], found["verdict"]),
+            _VERDICTS.get(found["verdict"], "inconclusive"),
         ]
         for number, found in results("grid")["hypotheses"].items()
     ]
