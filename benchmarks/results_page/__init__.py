@@ -32,7 +32,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "akash": akash.systems,
     "judge": akash.judge,
     "pujari": pujari.families,
-    "combined": pujari.combined,
+    "own_models": pujari.own_models,
     "look_ups": pujari.look_ups,
 }
 

@@ -16,7 +16,7 @@ def _evaluated(name: str) -> Reports:
 
 
 def _folds() -> Reports:
-    return {s["dataset"]: s for s in results("transfer")["scores"] if s["system"] == "universal"}
+    return {name: one for fold in range(3) for name, one in _evaluated(f"fold_{fold}").items()}
 
 
 def _mean(reports: Reports, datasets: Collection[str]) -> str:
@@ -56,7 +56,7 @@ def held_out() -> str:
 def headlines() -> list[list[str]]:
     settings = {
         "in-domain": ("mole", _evaluated("mole"), _evaluated("universal"), "universal"),
-        "held out": ("weak", _evaluated("mole_weak"), _folds(), "transfer"),
+        "held out": ("weak", _evaluated("mole_weak"), _folds(), "fold_0"),
     }
     rows = []
     for title, (figure, mole, universal, study) in settings.items():

@@ -7,7 +7,12 @@ from stance_jax.studies.pujari.grounding_baselines import lead_in_words
 _TASKS, _ENCODERS = ("target_entity", "sentiment"), ("RoBERTa-base", "BERT-large")
 _OURS = {"RoBERTa-base": "grounding_base", "MiniLM": "grounding"}
 _LOOK_UPS = ("entity look-up", "entity and party look-up")
-_SPLITS = {"published": "combined", "by event": "combined_by_event"}
+_SPLITS = {
+    "cross": "published",
+    "combined": "published",
+    "cross_by_event": "by event",
+    "combined_by_event": "by event",
+}
 _PAPERS_BEST = {"target_entity": "dcf_frozen", "sentiment": "dcf"}  # On RoBERTa-base, as ours is.
 
 
@@ -18,8 +23,8 @@ def headlines() -> list[list[str]]:
             "we have only some rows",
             markdown.papers(f"grounding/RoBERTa-base/{family}", [task]),
             ours("grounding_base", system=family, task=task),
-            ours("combined", system="combined", task=task),
-            devices("grounding_base", "combined"),
+            ours("cross", system="cross_encoder", task=task),
+            devices("grounding_base", "cross"),
         ]
         for task, family in _PAPERS_BEST.items()
     ]
@@ -31,7 +36,7 @@ def families() -> str:
         return [*theirs, *(ours(study, system=system, task=task) for study in _OURS.values())]
 
     header = [*(f"the paper's {name}" for name in _ENCODERS), *(f"our {name}" for name in _OURS)]
-    systems = markdown.distinct(results("grounding")["scores"], "system")
+    systems = markdown.distinct(results("grounding_base")["scores"], "system")
     tables = (
         markdown.table([task, *header], [[system, *cells(system, task)] for system in systems])
         for task in _TASKS
@@ -39,18 +44,19 @@ def families() -> str:
     return "\n\n".join(tables) + setup(*_OURS.values())
 
 
-def combined() -> str:
+def own_models() -> str:
     rows = [
         [
             f"{split}: {found['task']}",
-            *(ours(study, system=s, task=found["task"]) for s in (_LOOK_UPS[0], "combined")),
+            found["system"],
+            *(ours(study, system=s, task=found["task"]) for s in (found["system"], _LOOK_UPS[0])),
             lead_in_words(found),
         ]
-        for split, study in _SPLITS.items()
+        for study, split in _SPLITS.items()
         for found in results(study).get("leads", [])
     ]
-    header = ["split and task", _LOOK_UPS[0], "combined", "its lead"]
-    return markdown.table(header, rows) + setup(*_SPLITS.values())
+    header = ["split and task", "model", "its score", _LOOK_UPS[0], "its lead"]
+    return markdown.table(header, rows) + setup(*_SPLITS)
 
 
 def look_ups() -> str:

@@ -13,7 +13,7 @@ _PROCESSORS = {
     "AMD EPYC": (
         *("baselines", "combined", "combined_by_event", "few_shot", "grounding", "grounding_base"),
         *("kept_head", "kept_head_sound", "open_target", "open_target_live", "same_side"),
-        *("grid", "mole", "open_target_judged", "universal"),
+        *("cross", "cross_by_event", "fold_0", "grid", "mole", "open_target_judged", "universal"),
     ),
 }
 
